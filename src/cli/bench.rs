@@ -1,0 +1,10 @@
+//! `schemagate bench`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn main(_args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("bench is not built yet")
+}

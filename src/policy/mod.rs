@@ -1,0 +1,3 @@
+//! Topic rules, modes and verdicts.
+
+pub mod rules;
