@@ -1,15 +1,100 @@
 //! Reads a schema from disk, with the files beside it that it refers to.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 
-use crate::schema::{Format, Source};
+use crate::schema::{Definition, Format, SchemaError, Source};
 use crate::validate::Compiled;
 
+/// The schema is parsed again for each file that it turns out to need.
+const MAX_IMPORTS: usize = 1000;
+
 pub fn load(path: &Path, format: Format, message: Option<&str>) -> anyhow::Result<Compiled> {
-    let content = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    with_imports(path, format, message, Compiled::from_source)
+}
+
+/// Like [`load`], for a caller that checks no payloads.
+pub fn definition(path: &Path, format: Format, message: Option<&str>) -> anyhow::Result<Definition> {
+    with_imports(path, format, message, Definition::parse)
+}
+
+/// The format of a schema file, where its extension or its content leaves no doubt.
+pub fn infer_format(path: &Path) -> anyhow::Result<Option<Format>> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    Ok(match extension.as_str() {
+        "avsc" => Some(Format::Avro),
+        "proto" | "desc" | "protoset" | "binpb" | "pb" => Some(Format::Protobuf),
+        _ => {
+            let content = read(path)?;
+            let (text, ..) = encoding_rs::UTF_8.decode(&content);
+            serde_json::from_str(&text).ok().as_ref().and_then(format_of_document)
+        }
+    })
+}
+
+fn format_of_document(document: &serde_json::Value) -> Option<Format> {
+    let has = |key: &str| document.get(key).is_some();
+    match document["type"].as_str() {
+        _ if has("$schema") => Some(Format::JsonSchema),
+        Some(name) if name.starts_with(|first: char| first.is_ascii_uppercase()) => Some(Format::Pulsar),
+        Some(_) if has("schema") => Some(Format::Pulsar),
+        Some("record" | "enum" | "fixed" | "map") => Some(Format::Avro),
+        Some("object") => Some(Format::JsonSchema),
+        None if ["properties", "$ref", "allOf", "anyOf", "oneOf"].into_iter().any(has) => {
+            Some(Format::JsonSchema)
+        }
+        _ => None,
+    }
+}
+
+fn with_imports<T>(
+    path: &Path,
+    format: Format,
+    message: Option<&str>,
+    parse: impl Fn(&Source) -> Result<T, SchemaError>,
+) -> anyhow::Result<T> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let source = Source { message: message.map(str::to_owned), ..Source::new(format, name, content) };
-    Ok(Compiled::from_source(&source)?)
+    let mut source = Source { message: message.map(str::to_owned), ..Source::new(format, name, read(path)?) };
+    let mut places = BTreeMap::new();
+    loop {
+        let error = match parse(&source) {
+            Ok(parsed) => return Ok(parsed),
+            Err(error) => error,
+        };
+        let missing = error.missing_import.as_ref().filter(|name| !source.imports.contains_key(*name));
+        let Some((name, place)) = missing.and_then(|name| Some((name, find(path, format, name)?))) else {
+            let file = error.file.as_ref().and_then(|name| places.get(name)).map_or(path, PathBuf::as_path);
+            return Err(SchemaError { file: Some(file.display().to_string()), ..error }.into());
+        };
+        if places.len() == MAX_IMPORTS {
+            bail!("{}: refers to more than {MAX_IMPORTS} files", path.display());
+        }
+        source.imports.insert(name.clone(), read(&place)?);
+        places.insert(name.clone(), place);
+    }
+}
+
+fn find(root: &Path, format: Format, name: &str) -> Option<PathBuf> {
+    let folder = root.parent()?;
+    let mut candidates = vec![folder.join(name)];
+    match format {
+        // An import is relative to the top of its source tree, which may lie above the root file.
+        Format::Protobuf => {
+            let folder = std::path::absolute(root).ok()?;
+            candidates.extend(folder.ancestors().skip(2).map(|above| above.join(name)));
+        }
+        // What is missing is a type, kept in a file of its full or its short name.
+        Format::Avro => {
+            let short = name.trim_end_matches(".avsc").rsplit('.').next()?;
+            candidates.extend([name, short].map(|stem| folder.join(format!("{stem}.avsc"))));
+        }
+        Format::JsonSchema | Format::Pulsar => {}
+    }
+    candidates.into_iter().find(|candidate| candidate.is_file())
+}
+
+fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
