@@ -1,0 +1,1 @@
+"""What the interoperability tests share. README.md describes each part."""
