@@ -59,6 +59,15 @@ impl<'a> Reader<'a> {
         self.take(length as usize)
     }
 
+    /// Like [`Self::sized`], but a length of -1 means null.
+    #[inline]
+    pub fn nullable(&mut self) -> Result<Option<&'a [u8]>, ReadError> {
+        match u32::from_be_bytes(self.array()?) {
+            u32::MAX => Ok(None),
+            length => self.take(length as usize).map(Some),
+        }
+    }
+
     /// A base-128 integer of at most ten bytes. Padding within that length is allowed.
     #[inline]
     pub fn varint(&mut self) -> Result<u64, ReadError> {

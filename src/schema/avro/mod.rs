@@ -1,17 +1,21 @@
 //! An Avro definition as a graph of types, with every name resolved.
 
+mod link;
+mod outline;
+
+use super::source::read_json;
 use super::{SchemaError, Source};
 
-/// An index into [`AvroSchema::types`].
+/// An index into [`AvroSchema::types`]. Equal unnamed types share one.
 pub type TypeId = usize;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct AvroSchema {
     pub types: Vec<Type>,
     pub root: TypeId,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Type {
     pub kind: Kind,
     /// Set only where it is valid for `kind`: the specification ignores it otherwise.
@@ -20,7 +24,7 @@ pub struct Type {
     pub java_class: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Kind {
     Null,
     Boolean,
@@ -38,14 +42,14 @@ pub enum Kind {
     Record { name: Name, fields: Vec<Field> },
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Name {
     /// With its namespace, as are the aliases.
     pub full: String,
     pub aliases: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Field {
     pub name: String,
     pub aliases: Vec<String>,
@@ -54,9 +58,14 @@ pub struct Field {
     pub default: Option<serde_json::Value>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Logical {
-    Decimal { precision: usize, scale: usize },
+    Decimal {
+        precision: usize,
+        scale: usize,
+    },
+    /// Bytes that hold an unscaled value and its scale.
+    BigDecimal,
     Uuid,
     Date,
     TimeMillis,
@@ -66,7 +75,7 @@ pub enum Logical {
     Duration,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Unit {
     Millis,
     Micros,
@@ -74,7 +83,27 @@ pub enum Unit {
 }
 
 impl AvroSchema {
-    pub fn parse(_source: &Source) -> Result<Self, SchemaError> {
-        Err(SchemaError::new("Avro is not supported yet"))
+    /// Reads the definition as loosely as brokers and registries do. Imports supply further named types.
+    pub fn parse(source: &Source) -> Result<Self, SchemaError> {
+        source.check_size()?;
+        let mut linker = link::Linker::default();
+        let mut add = |name: &str, content: &[u8]| {
+            linker.add(&read_json(name, content)?, "").map_err(|error| error.in_file(name))
+        };
+        for (name, content) in &source.imports {
+            add(name, content)?;
+        }
+        let root = add(&source.name, &source.content)?;
+        linker.finish(root).map_err(|error| error.in_file(&source.name))
+    }
+}
+
+impl Kind {
+    /// The name of a record, an enum or a fixed.
+    pub fn name(&self) -> Option<&Name> {
+        match self {
+            Self::Fixed { name, .. } | Self::Enum { name, .. } | Self::Record { name, .. } => Some(name),
+            _ => None,
+        }
     }
 }
