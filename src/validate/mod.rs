@@ -3,12 +3,16 @@
 pub mod avro;
 mod compiled;
 pub mod json;
+mod key_value;
+mod primitive;
 pub mod protobuf;
+mod scan;
 mod violation;
 
 pub use compiled::Compiled;
 pub use violation::{Details, Reason, Violation};
 
+use crate::schema::primitive::Primitive;
 use crate::schema::{Definition, SchemaError};
 
 /// How deep a payload's values may nest.
@@ -30,6 +34,10 @@ pub struct Validator(Kind);
 #[derive(Debug)]
 enum Kind {
     Bytes,
+    Primitive(Primitive),
+    Avro(avro::AvroValidator),
+    Protobuf(protobuf::ProtobufValidator),
+    KeyValue(Box<key_value::KeyValueValidator>),
     Json(json::JsonValidator),
 }
 
@@ -41,19 +49,33 @@ impl Validator {
             Definition::JsonSchema(schema) => {
                 Kind::Json(json::JsonValidator::for_json_schema(schema, strictness)?)
             }
-            _ => return Err(SchemaError::new("this schema type is not supported yet")),
+            Definition::Primitive(primitive) => Kind::Primitive(*primitive),
+            Definition::Avro(schema) => Kind::Avro(avro::AvroValidator::new(schema)),
+            Definition::Protobuf(root) => Kind::Protobuf(protobuf::ProtobufValidator::new(root, strictness)),
+            Definition::KeyValue(pair) => {
+                Kind::KeyValue(Box::new(key_value::KeyValueValidator::new(pair, strictness)?))
+            }
         }))
     }
 
+    /// For a separated KEY_VALUE schema, `payload` is the value alone.
+    #[inline]
     pub fn check(&self, payload: &[u8]) -> Result<(), Violation> {
         match &self.0 {
             Kind::Bytes => Ok(()),
+            Kind::Primitive(primitive) => primitive::check(primitive, payload),
+            Kind::Avro(validator) => validator.check(payload),
+            Kind::Protobuf(validator) => validator.check(payload),
+            Kind::KeyValue(validator) => validator.check(payload),
             Kind::Json(validator) => validator.check(payload),
         }
     }
 
     /// For a separated KEY_VALUE schema, the validator of the message's key.
     pub fn separate_key(&self) -> Option<&Validator> {
-        None
+        match &self.0 {
+            Kind::KeyValue(validator) => validator.separate_key(),
+            _ => None,
+        }
     }
 }

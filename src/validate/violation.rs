@@ -83,6 +83,17 @@ impl Violation {
         Self::new(reason, format!("expected {expected}, found {found}"))
     }
 
+    #[cold]
+    pub fn too_deep() -> Self {
+        Self::expected(Reason::TooDeep, format!("at most {} levels of nesting", super::MAX_DEPTH), "more")
+    }
+
+    #[cold]
+    pub(super) fn trailing(bytes: usize) -> Self {
+        let found = if bytes == 1 { "1 more byte".into() } else { format!("{bytes} more bytes") };
+        Self::expected(Reason::TrailingBytes, "the end of the payload", found)
+    }
+
     /// Puts a field's name in front of the path, as a failure unwinds.
     #[cold]
     pub fn in_field(mut self, name: &str) -> Self {
@@ -97,11 +108,21 @@ impl Violation {
         self
     }
 
+    /// A path too long for a log line keeps its end.
     fn prepend(&mut self, step: &str) {
+        const MAX_PATH_BYTES: usize = 512;
+        const CUT: &str = "...";
+        if self.path.len() >= MAX_PATH_BYTES {
+            return;
+        }
         if !self.path.is_empty() && !self.path.starts_with('[') {
             self.path.insert(0, '.');
         }
         self.path.insert_str(0, step);
+        if self.path.len() >= MAX_PATH_BYTES {
+            let excess = self.path.ceil_char_boundary(self.path.len() - MAX_PATH_BYTES);
+            self.path.replace_range(..excess, CUT);
+        }
     }
 }
 
