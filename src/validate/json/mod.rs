@@ -1,23 +1,120 @@
 //! JSON text, described by an Avro definition or by a JSON Schema.
+//!
+//! Either compiles to a [`Plan`], which a [`Walker`] applies to the text in place. What a plan leaves
+//! undecided goes to the jsonschema crate.
+
+mod explain;
+mod from_avro;
+mod from_schema;
+mod library;
+mod plan;
+pub mod scanner;
+mod stack;
+mod survey;
+mod walk;
+
+use explain::Declared;
+use library::Library;
+use plan::Plan;
+use scanner::Scanner;
+use survey::Survey;
+use walk::{Stop, Walker};
 
 use super::{Reason, Strictness, Violation};
 use crate::schema::SchemaError;
 use crate::schema::avro::AvroSchema;
-use crate::schema::json_schema::JsonSchema;
+use crate::schema::json_schema::{Graph, JsonSchema};
 
 #[derive(Debug)]
-pub struct JsonValidator;
+pub struct JsonValidator {
+    plan: Plan,
+    declared: Declared,
+    /// Bare `NaN` and `Infinity` are read.
+    loose: bool,
+    /// Only for a JSON Schema.
+    library: Option<Box<Library>>,
+}
+
+#[derive(Clone, Copy)]
+struct Attempt {
+    /// How many rules fit on the stack.
+    steps: usize,
+    /// Of a repeated key only the last counts, and the text may still hold others.
+    mind_repeats: bool,
+}
 
 impl JsonValidator {
-    pub fn for_avro(_schema: &AvroSchema, _strictness: Strictness) -> Result<Self, SchemaError> {
-        Err(SchemaError::new("JSON is not supported yet"))
+    pub fn for_avro(schema: &AvroSchema, strictness: Strictness) -> Result<Self, SchemaError> {
+        let (plan, declared) = from_avro::compile(schema, strictness);
+        Ok(Self { plan, declared, loose: strictness == Strictness::Lenient, library: None })
     }
 
-    pub fn for_json_schema(_schema: &JsonSchema, _strictness: Strictness) -> Result<Self, SchemaError> {
-        Err(SchemaError::new("JSON Schema is not supported yet"))
+    pub fn for_json_schema(schema: &JsonSchema, strictness: Strictness) -> Result<Self, SchemaError> {
+        let registry = schema.registry()?;
+        let graph =
+            Graph::new(&registry, &schema.base_uri()).map_err(|broken| SchemaError::new(broken.cause))?;
+        let library = Library::new(schema, &registry, &graph, strictness)?;
+        let (plan, declared) = from_schema::compile(&graph, strictness);
+        Ok(Self { plan, declared, loose: false, library: Some(Box::new(library)) })
     }
 
-    pub fn check(&self, _payload: &[u8]) -> Result<(), Violation> {
-        Err(Violation::new(Reason::UnusableSchema, "JSON is not supported yet"))
+    pub fn check(&self, payload: &[u8]) -> Result<(), Violation> {
+        let Ok(text) = simdutf8::basic::from_utf8(payload) else { return Err(not_utf8(payload)) };
+        self.attempt(text, Attempt { steps: stack::STEPS_AT_HAND, mind_repeats: self.library.is_some() })
     }
+
+    fn attempt(&self, text: &str, attempt: Attempt) -> Result<(), Violation> {
+        let mut walker = Walker::new(&self.plan, text, self.loose);
+        match walker.run(attempt.steps) {
+            Ok(()) if !(walker.assumed_unique_keys && attempt.mind_repeats) => Ok(()),
+            walked => self.settle(text, attempt, &walker, walked.err()),
+        }
+    }
+
+    /// Finishes a walk that stopped, or whose success rests on no key being repeated.
+    #[inline(never)]
+    fn settle(
+        &self,
+        text: &str,
+        attempt: Attempt,
+        walker: &Walker<'_, '_>,
+        stop: Option<Stop>,
+    ) -> Result<(), Violation> {
+        let faulted = stop == Some(Stop::Fault);
+        let find_repeats =
+            attempt.mind_repeats && (stop.is_none() || faulted && walker.fault_assumed_unique_keys());
+        let scanner = Scanner::new(text).loose(self.loose);
+        let mut survey = Survey::new(&scanner, faulted.then_some(walker.fault.at), find_repeats);
+        survey.run()?;
+        if !survey.replaced.is_empty() {
+            return self.attempt(&survey.without_replaced(), Attempt { mind_repeats: false, ..attempt });
+        }
+        match (stop, &self.library) {
+            (None, _) => Ok(()),
+            (Some(Stop::Fault), _) => Err(explain::violation(&walker.fault, &survey.steps, &self.declared)),
+            (Some(Stop::OutOfStack), _) if attempt.steps < stack::MAX_STEPS => {
+                stack::with_room(stack::MAX_STEPS, || {
+                    self.attempt(text, Attempt { steps: stack::MAX_STEPS, ..attempt })
+                })
+            }
+            (Some(Stop::OutOfStack), _) => Err(stack::exhausted()),
+            (Some(Stop::OverBudget), _) => Err(Violation::new(
+                Reason::TooLarge,
+                "the schema's patterns or alternatives take too long on this value",
+            )),
+            (Some(Stop::Undecided), Some(library)) => library.check(text, survey.depth, &self.declared),
+            (Some(Stop::Flaw | Stop::Undecided), _) => {
+                Err(Violation::new(Reason::Malformed, "the text is not JSON"))
+            }
+        }
+    }
+}
+
+#[cold]
+fn not_utf8(payload: &[u8]) -> Violation {
+    let at = str::from_utf8(payload).map_or_else(|error| error.valid_up_to(), str::len);
+    Violation::new(
+        Reason::BadText,
+        format!("expected JSON text in UTF-8, found another encoding at byte {at}"),
+    )
 }

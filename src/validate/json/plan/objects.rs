@@ -1,0 +1,109 @@
+//! What an object must be.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use wide::u8x16;
+
+use super::{ANYTHING, Count, Names, NodeId, Pattern, Rule};
+use crate::validate::json::scanner::{WINDOW, Window, halves};
+
+#[derive(Debug)]
+pub struct ObjectRule {
+    pub fields: Vec<Field>,
+    /// The fields' names, in their order.
+    pub names: Names,
+    /// How many fields are required.
+    pub required: usize,
+    /// The field that is likely to come first.
+    pub first: AtomicUsize,
+    /// Lower-case names that may stand for a field, in any letter case, and the index of each one's field.
+    pub other_names: Option<(Names, Vec<usize>)>,
+    /// For an undeclared member, by its key.
+    pub patterns: Vec<(Arc<Pattern>, NodeId)>,
+    /// For an undeclared member that no pattern matches.
+    pub others: NodeId,
+    /// For the key of an undeclared member.
+    pub keys: NodeId,
+    pub count: Count,
+}
+
+#[derive(Debug)]
+pub struct Field {
+    /// `"name":`, if it needs no escape and fits a window.
+    opening: [u8x16; 2],
+    /// A bit for each byte of the window that lies past `opening`.
+    ignored: u32,
+    pub opening_len: usize,
+    pub node: NodeId,
+    /// The field's place among the required ones. The others all have the place after the last.
+    pub place: usize,
+    /// The field that is likely to come next. Producers keep to one order, but seldom the schema's.
+    pub next: AtomicUsize,
+    pub name: Box<str>,
+}
+
+impl ObjectRule {
+    /// Takes each field's name, its node and whether it is required.
+    pub fn new<'a>(fields: impl IntoIterator<Item = (&'a str, NodeId, bool)>, others: NodeId) -> Self {
+        let declared: Vec<_> = fields.into_iter().collect();
+        let required = declared.iter().filter(|(_, _, required)| *required).count();
+        let mut places = 0..required;
+        let fields = (1..).zip(&declared).map(|(next, &(name, node, is_required))| {
+            let place = if is_required { places.next() } else { None };
+            Field::new(name, node, place.unwrap_or(required), next)
+        });
+        Self {
+            fields: fields.collect(),
+            names: Names::new(declared.iter().map(|(name, ..)| *name)),
+            required,
+            first: AtomicUsize::new(0),
+            other_names: None,
+            patterns: Vec::new(),
+            others,
+            keys: ANYTHING,
+            count: Count::ANY,
+        }
+    }
+
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.names.get(name).map(|index| &self.fields[index])
+    }
+
+    pub fn requires(&self, field: &Field) -> bool {
+        field.place < self.required
+    }
+
+    /// Whether any undeclared member passes.
+    pub fn is_open(&self) -> bool {
+        self.patterns.is_empty() && self.others == ANYTHING && self.keys == ANYTHING
+    }
+
+    pub fn into_rule(self) -> Rule {
+        let idle = self.is_open() && self.fields.is_empty() && self.count == Count::ANY;
+        if idle { Rule::Always } else { Rule::Object(Arc::new(self)) }
+    }
+}
+
+impl Field {
+    fn new(name: &str, node: NodeId, place: usize, next: usize) -> Self {
+        let text = format!("\"{name}\":");
+        // No UTF-8 text holds this byte, so an opening that keeps it is never found.
+        let (mut window, mut ignored) = ([0xFF; WINDOW], 0);
+        if text.len() <= WINDOW && !name.contains(|next| next < ' ' || next == '"' || next == '\\') {
+            window[..text.len()].copy_from_slice(text.as_bytes());
+            ignored = u32::MAX.unbounded_shl(text.len() as u32);
+        }
+        let opening = halves(&window);
+        Self { opening, ignored, opening_len: text.len(), node, place, next: next.into(), name: name.into() }
+    }
+
+    /// Whether the window starts with this field's key and a colon.
+    #[inline(always)]
+    pub fn opens(&self, window: &Window) -> bool {
+        let [low, high] = halves(window);
+        let equal =
+            low.simd_eq(self.opening[0]).to_bitmask() | high.simd_eq(self.opening[1]).to_bitmask() << 16;
+        equal | self.ignored == u32::MAX
+    }
+}

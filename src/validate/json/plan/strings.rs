@@ -1,0 +1,57 @@
+//! What a string must be.
+
+use std::sync::Arc;
+
+use super::{Count, Names, Pattern, Rule, alternatives};
+use crate::validate::Reason;
+use crate::validate::json::scanner::Text;
+
+/// The most bytes that one character can take: an escaped surrogate pair.
+const LONGEST_CHARACTER: usize = 12;
+
+#[derive(Debug)]
+pub struct StringRule {
+    pub length: Count,
+    /// Each with what it expects.
+    pub checks: Vec<(Check, String)>,
+}
+
+#[derive(Debug)]
+pub enum Check {
+    /// With the reason to give for any other string.
+    Among(Names, Reason),
+    Pattern(Arc<Pattern>),
+    Format(fn(&str) -> bool),
+}
+
+impl StringRule {
+    pub fn rule(length: Count, checks: Vec<(Check, String)>) -> Rule {
+        if length == Count::ANY && checks.is_empty() {
+            return Rule::Always;
+        }
+        Rule::String(Arc::new(Self { length, checks }))
+    }
+
+    pub fn among<'a>(options: impl IntoIterator<Item = &'a str>, reason: Reason) -> Rule {
+        let names = Names::new(options);
+        let expected = alternatives(names.iter().map(|name| format!("{name:?}")));
+        Self::rule(Count::ANY, vec![(Check::Among(names, reason), expected)])
+    }
+
+    #[inline(always)]
+    pub fn allows_length(&self, text: Text<'_>) -> bool {
+        let bytes = text.raw_len();
+        let widest = if text.escaped { LONGEST_CHARACTER } else { char::MAX.len_utf8() };
+        let plainly =
+            bytes <= self.length.max && (bytes + widest - 1) >= self.length.min.saturating_mul(widest);
+        plainly || self.length.allows(text.char_count())
+    }
+
+    /// The only strings that are allowed, if they are listed, and their description.
+    pub fn options(&self) -> Option<(&Names, &str)> {
+        self.checks.iter().find_map(|(check, expected)| match check {
+            Check::Among(names, _) => Some((names, expected.as_str())),
+            _ => None,
+        })
+    }
+}

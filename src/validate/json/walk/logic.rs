@@ -1,0 +1,218 @@
+//! Rules that read a value more than once.
+
+use jsonschema::json::{cmp, unique};
+use serde_json::Value;
+use smallvec::SmallVec;
+
+use super::{Fault, Level, Stop, Walked, Walker};
+use crate::validate::Reason;
+use crate::validate::json::plan::{Choice, Count, Logic, NodeId, Opaque, Rule, Tags};
+use crate::validate::json::scanner::{Kind, Next, Notation};
+
+/// What trying a rule costs besides its reading, in bytes.
+const TRIAL_COST: usize = 8;
+
+/// A value to which several rules are applied.
+struct Subject {
+    at: usize,
+    level: Level,
+    /// Known once a rule has held.
+    end: Option<usize>,
+}
+
+impl<'p> Walker<'p, '_> {
+    #[inline(never)]
+    pub(super) fn logic(&mut self, logic: &'p Logic, at: usize, level: Level) -> Walked {
+        let mut subject = Subject { at, level, end: None };
+        match logic {
+            Logic::All(parts) => parts.iter().try_for_each(|part| self.require(part, &mut subject))?,
+            Logic::Choice(choice) => self.choose(choice, &mut subject)?,
+            Logic::If { condition, then, otherwise } => {
+                self.branch(condition, [otherwise, then], &mut subject)?
+            }
+            Logic::Contains(node, allowed) => return self.contains(*node, *allowed, at, level),
+            Logic::Unique => return self.unique(at, level),
+            Logic::Opaque(test, expected) => return self.opaque(test, expected, at, level),
+            Logic::Undecided => return Err(Stop::Undecided),
+        }
+        subject.end.map_or_else(|| self.apply(&Rule::Always, at, level), Ok)
+    }
+
+    fn require(&mut self, rule: &'p Rule, subject: &mut Subject) -> Result<(), Stop> {
+        // A condition that fails early need not find the value's end.
+        if let Rule::Logic(logic) = rule
+            && let Logic::If { condition, then, otherwise } = &**logic
+            && !self.memo.is_needed()
+        {
+            let mut inner = Subject { level: subject.level.below()?, ..*subject };
+            self.branch(condition, [otherwise, then], &mut inner)?;
+            subject.end = inner.end;
+        } else if !matches!(rule, Rule::Always) {
+            let end = self.apply(rule, subject.at, subject.level)?;
+            self.memo.charge(subject.end.replace(end).map_or(0, |end| end - subject.at));
+        }
+        self.memo.charge(TRIAL_COST);
+        Ok(())
+    }
+
+    fn branch(
+        &mut self,
+        condition: &'p Rule,
+        by_outcome: [&'p Rule; 2],
+        subject: &mut Subject,
+    ) -> Result<(), Stop> {
+        let before = self.member_faults;
+        let outcome = self.holds(condition, subject)?;
+        self.assumed_unique_keys |= !outcome && self.member_faults != before;
+        self.require(by_outcome[usize::from(outcome)], subject)
+    }
+
+    fn holds(&mut self, rule: &'p Rule, subject: &mut Subject) -> Result<bool, Stop> {
+        let required = self.require(rule, subject);
+        self.recover(required, subject.at)
+    }
+
+    /// Turns a fault into `false`.
+    fn recover<T>(&mut self, result: Result<T, Stop>, at: usize) -> Result<bool, Stop> {
+        match result {
+            Ok(_) => Ok(true),
+            Err(Stop::Fault) => {
+                self.memo.charge(TRIAL_COST + self.fault.reached - at);
+                Ok(false)
+            }
+            Err(stop) => Err(stop),
+        }
+    }
+
+    fn choose(&mut self, choice: &'p Choice, subject: &mut Subject) -> Result<(), Stop> {
+        if let Some(tags) = choice.tags(self.plan)
+            && let Some(branch) = self.tagged(tags, subject.at)?
+        {
+            return self.require(&choice.branches[branch], subject);
+        }
+        let before = self.member_faults;
+        let (mut matches, mut closest) = (0, None::<Fault<'p>>);
+        for branch in &choice.branches {
+            if self.holds(branch, subject)? {
+                matches += 1;
+                if !choice.exclusive || matches > 1 {
+                    break;
+                }
+            } else if closest.is_none_or(|closest| self.fault.reached > closest.reached) {
+                closest = Some(self.fault);
+            }
+        }
+        self.assumed_unique_keys |= choice.exclusive && self.member_faults != before;
+        match (matches, closest) {
+            (1, _) => Ok(()),
+            (0, Some(closest)) => {
+                self.fault = Fault { closest: true, ..closest };
+                Err(Stop::Fault)
+            }
+            _ => {
+                let (at, end) = (subject.at, subject.end.unwrap_or(subject.at));
+                Err(self.unmet(
+                    at,
+                    end,
+                    Reason::Constraint,
+                    "a match for one alternative",
+                    "a match for several",
+                ))
+            }
+        }
+    }
+
+    /// The only branch that the object can match, if it has the tag.
+    fn tagged(&mut self, tags: &'p Tags, object: usize) -> Result<Option<usize>, Stop> {
+        // With a memo, trying each branch passes over large members faster than this search would.
+        if self.memo.is_needed() {
+            return Ok(None);
+        }
+        let Some(at) = self.scanner.find(object, &tags.key)? else { return Ok(None) };
+        self.memo.charge(at - object);
+        let kind = self.scanner.kind(at)?;
+        if kind == Kind::String
+            && let Some(index) = tags.values.find(&self.scanner, self.scanner.string(at)?)
+        {
+            return Ok(Some(tags.branches[index]));
+        }
+        self.member_faults += 1;
+        let found = if kind == Kind::String { "another string" } else { kind.name() };
+        Err(self.unmet(at, at, Reason::Constraint, &tags.expected, found))
+    }
+
+    fn contains(&mut self, node: NodeId, allowed: Count, start: usize, level: Level) -> Walked {
+        let (mut count, inside, before) = (0, level.inside()?, self.member_faults);
+        let end = self.scanner.clone().each_item(start, |at| {
+            if count < allowed.min || allowed.max < usize::MAX {
+                let walked = self.other_value(&self.nodes[node], at, inside);
+                if self.recover(walked, at)? {
+                    count += 1;
+                    return walked;
+                }
+            }
+            self.apply(&Rule::Always, at, inside)
+        })?;
+        self.assumed_unique_keys |= allowed.max < usize::MAX && self.member_faults != before;
+        self.counted(allowed, "items that match `contains`", count, start, end)
+    }
+
+    fn unique(&mut self, start: usize, level: Level) -> Walked {
+        level.inside()?;
+        let (end, unique) = match self.plainly_unique(start)? {
+            Some(known) => known,
+            None => {
+                let (end, items) = self.decoded(start, level)?;
+                (end, items.as_array().is_none_or(|items| unique::is_unique(items)))
+            }
+        };
+        if unique {
+            Ok(end)
+        } else {
+            Err(self.unmet(start, end, Reason::Constraint, "unique items", "two that are equal"))
+        }
+    }
+
+    /// Compares the items as text, if none of them could be spelt in another way.
+    fn plainly_unique(&self, start: usize) -> Result<Option<(usize, bool)>, Stop> {
+        let mut spellings = SmallVec::<[&[u8]; 32]>::new();
+        let mut next = self.scanner.first(start, b']');
+        let end = loop {
+            let at = match next {
+                Next::End(end) => break end,
+                Next::Entry(at) => at,
+            };
+            let end = match self.scanner.kind(at)? {
+                Kind::String => {
+                    Some(self.scanner.string(at)?).filter(|text| !text.escaped).map(|text| text.end)
+                }
+                Kind::Number => Some(self.scanner.number(at)?)
+                    .filter(|it| {
+                        it.notation == Notation::Integer && it.digits < 19 && !(it.negative && it.below_one)
+                    })
+                    .map(|number| number.end),
+                _ => None,
+            };
+            let Some(end) = end else { return Ok(None) };
+            spellings.push(&self.scanner.text().as_bytes()[at..end]);
+            next = self.scanner.after(end, b']')?;
+        };
+        spellings.sort_unstable_by_key(|spelling| (spelling.len(), *spelling));
+        Ok(Some((end, spellings.windows(2).all(|pair| pair[0] != pair[1]))))
+    }
+
+    fn opaque(&mut self, test: &Opaque, expected: &'p str, at: usize, level: Level) -> Walked {
+        let (end, value) = self.decoded(at, level)?;
+        let holds = match test {
+            Opaque::Among(options) => options.iter().any(|option| cmp::equal(&value, option)),
+            Opaque::Keywords(validator) => validator.is_valid(&value),
+        };
+        if holds { Ok(end) } else { Err(self.unmet(at, end, Reason::Constraint, expected, "another value")) }
+    }
+
+    fn decoded(&mut self, at: usize, level: Level) -> Result<(usize, Value), Stop> {
+        let end = self.scanner.skip_within(at, level.containers_left as usize)?;
+        // The text is sound, so only serde_json's own limit on nesting can refuse it.
+        Ok((end, serde_json::from_str(&self.scanner.text()[at..end]).map_err(|_| Stop::Undecided)?))
+    }
+}

@@ -1,0 +1,166 @@
+//! The members of an object.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Cause, Level, Stop, Walked, Walker};
+use crate::validate::json::plan::{ANYTHING, Count, Field, NOTHING, ObjectRule};
+use crate::validate::json::scanner::{Next, Text};
+
+/// A set of the places of required fields.
+trait Seen {
+    fn with_places(places: usize) -> Self;
+    fn add(&mut self, place: usize);
+    /// The first place that is not in the set.
+    fn first_absent(&self) -> usize;
+}
+
+impl Seen for u64 {
+    fn with_places(_: usize) -> Self {
+        0
+    }
+
+    #[inline(always)]
+    fn add(&mut self, place: usize) {
+        *self |= 1 << (place % 64);
+    }
+
+    #[inline(always)]
+    fn first_absent(&self) -> usize {
+        self.trailing_ones() as usize
+    }
+}
+
+type ManySeen = SmallVec<[u64; 32]>;
+
+impl Seen for ManySeen {
+    fn with_places(places: usize) -> Self {
+        smallvec![0; places / 64 + 1]
+    }
+
+    #[inline(always)]
+    fn add(&mut self, place: usize) {
+        self[place / 64].add(place);
+    }
+
+    fn first_absent(&self) -> usize {
+        let full = self.iter().take_while(|word| **word == u64::MAX).count();
+        full * 64 + self.get(full).map_or(0, Seen::first_absent)
+    }
+}
+
+impl<'p, 'a> Walker<'p, 'a> {
+    #[inline(always)]
+    pub(super) fn object(&mut self, rule: &'p ObjectRule, start: usize, level: Level) -> Walked {
+        if rule.required < 64 {
+            self.members::<u64>(rule, start, level)
+        } else {
+            self.members::<ManySeen>(rule, start, level)
+        }
+    }
+
+    #[inline(never)]
+    fn members<S: Seen>(&mut self, rule: &'p ObjectRule, start: usize, level: Level) -> Walked {
+        let (mut seen, mut count, mut guess) = (S::with_places(rule.required), 0, &rule.first);
+        let mut next = self.scanner.first(start, b'}');
+        let end = loop {
+            let at = match next {
+                Next::End(end) => break end,
+                Next::Entry(at) => at,
+            };
+            let walked = match self.declared(rule, guess, at)? {
+                (Ok(field), value) => {
+                    seen.add(field.place);
+                    guess = &field.next;
+                    self.value(field.node, value, level)
+                }
+                (Err(key), value) => match self.renamed(rule, key) {
+                    Some(field) => {
+                        seen.add(field.place);
+                        self.stand_in(field, start, value, level)
+                    }
+                    None => self.undeclared(rule, key, value, level),
+                },
+            };
+            next = self.scanner.after(walked.inspect_err(|_| self.member_faults += 1)?, b'}')?;
+            count += 1;
+        };
+        if seen.first_absent() < rule.required {
+            return Err(self.missing(rule, seen.first_absent(), start, end));
+        }
+        if rule.count == Count::ANY { Ok(end) } else { self.member_count(rule.count, count, start, end) }
+    }
+
+    /// The field that the key at `at` names, or else the key; and the position of the value.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn declared(
+        &self,
+        rule: &'p ObjectRule,
+        guess: &AtomicUsize,
+        at: usize,
+    ) -> Result<(Result<&'p Field, Text<'a>>, usize), Stop> {
+        if let Some(field) = rule.fields.get(guess.load(Relaxed))
+            && field.opens(self.scanner.window(at))
+        {
+            return Ok((Ok(field), self.scanner.space(at + field.opening_len)));
+        }
+        let key = self.scanner.string(at)?;
+        let value = self.scanner.colon(key.end)?;
+        let found = if rule.fields.is_empty() { None } else { rule.names.find(&self.scanner, key) };
+        let Some(index) = found else { return Ok((Err(key), value)) };
+        if self.learning {
+            guess.store(index, Relaxed);
+        }
+        Ok((Ok(&rule.fields[index]), value))
+    }
+
+    #[inline]
+    fn renamed(&self, rule: &'p ObjectRule, key: Text<'_>) -> Option<&'p Field> {
+        let (names, fields) = rule.other_names.as_ref()?;
+        Some(&rule.fields[fields[names.find_lowercase(&self.scanner, key)?]])
+    }
+
+    /// A member under another of a field's names is that field, unless the field is there too.
+    #[inline(never)]
+    fn stand_in(&mut self, field: &'p Field, object: usize, at: usize, level: Level) -> Walked {
+        let walked = self.value(field.node, at, level);
+        if walked != Err(Stop::Fault) {
+            return walked;
+        }
+        self.memo.charge(self.fault.reached - at);
+        if self.has_member(object, field)? { self.value(ANYTHING, at, level) } else { walked }
+    }
+
+    #[inline(never)]
+    fn undeclared(&mut self, rule: &'p ObjectRule, key: Text<'_>, at: usize, level: Level) -> Walked {
+        if rule.keys != ANYTHING {
+            self.other_value(&self.nodes[rule.keys], key.start, level)?;
+        }
+        let mut end = None;
+        for (pattern, node) in &rule.patterns {
+            if self.matches(pattern, key)? {
+                self.memo.charge(end.map_or(0, |end| end - at));
+                end = Some(self.other_value(&self.nodes[*node], at, level)?);
+            }
+        }
+        match end {
+            Some(end) => Ok(end),
+            None if rule.others == NOTHING => Err(self.fail(key.start, key.end, Cause::Undeclared)),
+            None => self.value(rule.others, at, level),
+        }
+    }
+
+    fn member_count(&mut self, allowed: Count, count: usize, start: usize, end: usize) -> Walked {
+        self.assumed_unique_keys |= allowed.min > 1;
+        self.member_faults += usize::from(count > allowed.max);
+        self.counted(allowed, "members", count, start, end)
+    }
+
+    #[cold]
+    fn missing(&mut self, rule: &'p ObjectRule, place: usize, start: usize, end: usize) -> Stop {
+        let field = rule.fields.iter().find(|field| field.place == place).unwrap_or(&rule.fields[0]);
+        self.fail(start, end, Cause::Missing(&field.name, &self.nodes[field.node]))
+    }
+}
