@@ -1,14 +1,15 @@
-//! Gathers a root file and its imports, all from memory, and links them.
+//! Gathers a root file and its imports, all from memory.
 
 use std::collections::HashSet;
 
 use prost::Message;
+use prost_reflect::FileDescriptor;
 use prost_reflect::prost_types::{FileDescriptorProto, FileDescriptorSet};
-use prost_reflect::{DescriptorPool, FileDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
+use super::link::{line_of, link};
 use super::mend;
-use crate::schema::limits::{NameBudget, check_size};
+use crate::schema::limits::check_size;
 use crate::schema::source::read_text;
 use crate::schema::{SchemaError, Source};
 
@@ -32,42 +33,6 @@ pub(super) fn load(source: &Source) -> Result<FileDescriptor, SchemaError> {
         next += 1;
     }
     link(files)?.get_file_by_name(&root).ok_or_else(|| SchemaError::new("the root file has no name"))
-}
-
-pub(super) fn link(mut files: Vec<FileDescriptorProto>) -> Result<DescriptorPool, SchemaError> {
-    let mut budget = NameBudget::default();
-    for file in &mut files {
-        mend::file(file, &mut budget).map_err(|error| error.in_file(file.name()))?;
-    }
-    let mut pool = DescriptorPool::new();
-    pool.add_file_descriptor_protos(in_import_order(files)?).map_err(|error| SchemaError {
-        file: error.file().map(str::to_owned),
-        line: error.line().map(|line| line + 1),
-        ..SchemaError::new(&error)
-    })?;
-    pool.all_messages().try_for_each(|message| mend::check_map_entry(&message))?;
-    Ok(pool)
-}
-
-/// Each file after those that it imports.
-fn in_import_order(mut waiting: Vec<FileDescriptorProto>) -> Result<Vec<FileDescriptorProto>, SchemaError> {
-    let mut ordered = Vec::new();
-    let mut placed = HashSet::new();
-    // How many of each file's imports are known to be placed, so that none is looked up twice.
-    let mut progress = vec![0; waiting.len()];
-    while !waiting.is_empty() {
-        let ready = waiting.iter().zip(&mut progress).position(|(file, done)| {
-            *done += file.dependency[*done..].iter().take_while(|&name| placed.contains(name)).count();
-            *done == file.dependency.len()
-        });
-        let Some(ready) = ready else {
-            return Err(SchemaError::new("the imports form a cycle").in_file(waiting[0].name()));
-        };
-        progress.remove(ready);
-        placed.insert(waiting[ready].name().to_owned());
-        ordered.push(waiting.remove(ready));
-    }
-    Ok(ordered)
 }
 
 fn import(source: &Source, name: &str) -> Result<Option<Vec<FileDescriptorProto>>, SchemaError> {
@@ -112,14 +77,10 @@ fn root_name(files: &[FileDescriptorProto], preferred: &str) -> String {
 fn missing(importer: &FileDescriptorProto, index: usize) -> SchemaError {
     const DEPENDENCY_FIELD: i32 = 3;
     let name = &importer.dependency[index];
-    let mut locations = importer.source_code_info.iter().flat_map(|info| &info.location);
-    let statement = locations.find(|location| location.path == [DEPENDENCY_FIELD, index as i32]);
     SchemaError {
         cause: format!("the import `{name}` is missing"),
         file: Some(importer.name().into()),
-        line: statement
-            .and_then(|location| usize::try_from(*location.span.first()?).ok())
-            .map(|line| line + 1),
+        line: line_of(importer.source_code_info.as_ref(), &[DEPENDENCY_FIELD, index as i32]),
         missing_import: Some(name.clone()),
     }
 }

@@ -1,6 +1,7 @@
 //! Protobuf definitions, from `.proto` sources or a descriptor set.
 
 mod files;
+mod link;
 mod mend;
 mod partial;
 

@@ -5,7 +5,7 @@ use prost_reflect::prost_types::field_descriptor_proto::{Label, Type};
 use prost_reflect::prost_types::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto};
 use serde::Deserialize;
 
-use super::files::link;
+use super::link::link;
 use crate::schema::SchemaError;
 
 const PACKAGE: &str = "schemagate.partial";
@@ -52,7 +52,6 @@ impl ParsingInfo {
             label: Some(label.into()),
             r#type: Some(if kind == Type::Enum { Type::Int32 } else { kind }.into()),
             type_name: matches!(kind, Type::Message | Type::Group).then(|| format!(".{OPAQUE}")),
-            json_name: Some(self.name.clone()),
             name: Some(self.name),
             ..Default::default()
         })
