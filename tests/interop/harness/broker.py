@@ -38,6 +38,7 @@ BOOKIE_SETTINGS = {
     "diskUsageWarnThreshold": 0.999,
     "diskUsageLwmThreshold": 0.999,
 }
+LOGGING = f"-Dlog4j.configurationFile={ROOT / 'harness/log4j2.properties'}"
 QUIET = pulsar.ConsoleLogger(pulsar.LoggerLevel.Error)
 
 
@@ -49,8 +50,7 @@ def write_properties(path, settings):
 
 def pulsar_java(*arguments):
     """The command line of a main class in the broker's jars."""
-    logging = f"-Dlog4j.configurationFile={ROOT / 'harness/log4j2.properties'}"
-    return java(f"{maven_jars(PULSAR_POM)}/*", logging, *arguments, heap="1g")
+    return java(f"{maven_jars(PULSAR_POM)}/*", LOGGING, *arguments, heap="1g")
 
 
 def rest_path(topic):

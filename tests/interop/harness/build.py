@@ -95,13 +95,14 @@ def java(classpath, *arguments, heap="512m"):
     ]
 
 
-def go_binary(folder):
+def go_binary(folder, modfile="go.mod"):
     """Builds the Go module in `folder`, and returns its executable."""
     folder = Path(folder)
-    inputs = [folder / "go.mod", folder / "go.sum", *folder.glob("*.go")]
+    inputs = [folder / modfile, (folder / modfile).with_suffix(".sum"), *folder.glob("*.go")]
 
     def build(out):
-        run("go", "build", "-buildvcs=false", "-o", out / "main", cwd=folder, env={"CGO_ENABLED": "0"})
+        flags = ["-buildvcs=false", f"-modfile={modfile}"]
+        run("go", "build", *flags, "-o", out / "main", cwd=folder, env={"CGO_ENABLED": "0"})
 
     return cached("go", inputs, build) / "main"
 
