@@ -50,24 +50,20 @@ impl Writer {
         Self::default()
     }
 
-    /// A copy of `message` without the fields numbered in `dropped`. Unknown fields are kept.
-    pub fn without(message: &[u8], dropped: &[u32]) -> Result<Self, ReadError> {
-        let mut copy = Self::new();
-        let mut fields = Fields::new(message);
-        while let Some((number, value)) = fields.read()? {
-            if !dropped.contains(&number) {
-                copy = copy.field(number, value);
-            }
-        }
-        Ok(copy)
-    }
-
     pub fn varint(self, number: u32, value: impl Into<u64>) -> Self {
         self.field(number, Value::Varint(value.into()))
     }
 
     pub fn bytes(self, number: u32, value: impl AsRef<[u8]>) -> Self {
         self.field(number, Value::Bytes(value.as_ref()))
+    }
+
+    pub fn varint_if(self, number: u32, value: Option<impl Into<u64>>) -> Self {
+        value.into_iter().fold(self, |message, value| message.varint(number, value))
+    }
+
+    pub fn bytes_if(self, number: u32, value: Option<impl AsRef<[u8]>>) -> Self {
+        value.into_iter().fold(self, |message, value| message.bytes(number, value))
     }
 
     pub fn field(mut self, number: u32, value: Value<'_>) -> Self {

@@ -1,0 +1,1 @@
+//! A Confluent-compatible registry as a source of schemas.
