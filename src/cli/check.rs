@@ -2,9 +2,26 @@
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use crate::config::{Config, Flags};
 
-pub fn main(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("check is not built yet")
+#[derive(clap::Args)]
+#[command(mut_arg("config", |config| config.required(true)))]
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn main(Args { flags }: Args) -> anyhow::Result<ExitCode> {
+    let config = Config::load(&flags)?;
+    for name in config.policy.contracts().filter(|name| !config.contracts.contains_key(*name)) {
+        println!(
+            "note: no [contract] table defines {name:?}, so its topics pass nothing until the registry holds it"
+        );
+    }
+    println!(
+        "ok: {} topic rules, {} contracts from files",
+        config.policy.topic_rules.len(),
+        config.contracts.len()
+    );
+    Ok(ExitCode::SUCCESS)
 }
