@@ -1,5 +1,6 @@
 //! Listeners, TLS, limits and the drain: transport that both front ends share.
 
+mod http;
 mod limits;
 mod link;
 mod listener;
@@ -10,6 +11,7 @@ mod services;
 mod stream;
 mod tls;
 
+pub use http::http_client;
 pub use limits::Limits;
 pub use link::{Frames, Link, LinkError};
 pub use listener::{Accepted, Listener, ListenerOptions, bind};
