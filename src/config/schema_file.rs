@@ -1,15 +1,14 @@
 //! Reads a schema from disk, with the files beside it that it refers to.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, ensure};
 
-use crate::schema::{Definition, Format, SchemaError, Source};
+use crate::schema::{Definition, Format, MAX_SCHEMA_BYTES, SchemaError, Source};
 use crate::validate::Compiled;
-
-/// The schema is parsed again for each file that it turns out to need.
-const MAX_IMPORTS: usize = 1000;
 
 pub fn load(path: &Path, format: Format, message: Option<&str>) -> anyhow::Result<Compiled> {
     with_imports(path, format, message, Compiled::from_source)
@@ -68,9 +67,6 @@ fn with_imports<T>(
             let file = error.file.as_ref().and_then(|name| places.get(name)).map_or(path, PathBuf::as_path);
             return Err(SchemaError { file: Some(file.display().to_string()), ..error }.into());
         };
-        if places.len() == MAX_IMPORTS {
-            bail!("{}: refers to more than {MAX_IMPORTS} files", path.display());
-        }
         source.imports.insert(name.clone(), read(&place)?);
         places.insert(name.clone(), place);
     }
@@ -82,13 +78,13 @@ fn find(root: &Path, format: Format, name: &str) -> Option<PathBuf> {
     match format {
         // An import is relative to the top of its source tree, which may lie above the root file.
         Format::Protobuf => {
-            let folder = std::path::absolute(root).ok()?;
-            candidates.extend(folder.ancestors().skip(2).map(|above| above.join(name)));
+            candidates
+                .extend(std::path::absolute(root).ok()?.ancestors().skip(2).map(|above| above.join(name)));
         }
         // What is missing is a type, kept in a file of its full or its short name.
         Format::Avro => {
-            let short = name.trim_end_matches(".avsc").rsplit('.').next()?;
-            candidates.extend([name, short].map(|stem| folder.join(format!("{stem}.avsc"))));
+            let stems = [name, name.rsplit('.').next()?];
+            candidates = stems.map(|stem| folder.join(format!("{stem}.avsc"))).into();
         }
         Format::JsonSchema | Format::Pulsar => {}
     }
@@ -96,5 +92,14 @@ fn find(root: &Path, format: Format, name: &str) -> Option<PathBuf> {
 }
 
 fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
-    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    let mut content = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_SCHEMA_BYTES as u64 + 1).read_to_end(&mut content))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        content.len() <= MAX_SCHEMA_BYTES,
+        "{}: a schema may have at most {MAX_SCHEMA_BYTES} bytes",
+        path.display()
+    );
+    Ok(content)
 }
