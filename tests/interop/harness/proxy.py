@@ -40,7 +40,7 @@ class Proxy:
         self.kafka_address = f"{HOST}:{self.kafka_port}"
         self.admin_url = f"http://{HOST}:{self.admin_port}"
         self.expected_errors = []
-        self._env = {"NO_COLOR": "1"} | (env or {})
+        self._env = {"NO_COLOR": "1", "SCHEMAGATE_DATA_DIR": self.folder / "data"} | (env or {})
         self._flags = ["--admin", f"{HOST}:{self.admin_port}", *flags]
         if pulsar:
             self._flags += ["--pulsar", pulsar, "--listen", f"{HOST}:{self.port}"]
