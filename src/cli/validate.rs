@@ -32,7 +32,7 @@ pub struct Args {
     /// A CEL expression that must hold of each payload, known as `this`; may be repeated
     #[arg(long = "rule", value_name = "EXPRESSION")]
     rules: Vec<String>,
-    /// Take each line that is not empty as a payload
+    /// Take each line that is not blank as a payload
     #[arg(long)]
     lines: bool,
     #[arg(long, value_enum, default_value_t = Output::Text)]
@@ -180,7 +180,7 @@ impl Run {
             // The mark belongs to the file, not to its first payload.
             line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         }
-        if line.is_empty() { Ok(()) } else { self.check(line, Some(number)) }
+        if line.trim_ascii_start().is_empty() { Ok(()) } else { self.check(line, Some(number)) }
     }
 
     fn check(&mut self, payload: &[u8], line: Option<u64>) -> io::Result<()> {

@@ -28,7 +28,13 @@ pub fn infer_format(path: &Path) -> anyhow::Result<Option<Format>> {
         _ => {
             let content = read(path)?;
             let (text, ..) = encoding_rs::UTF_8.decode(&content);
-            serde_json::from_str(&text).ok().as_ref().and_then(format_of_document)
+            let document = serde_json::from_str(&text).with_context(|| {
+                format!(
+                    "{} is not JSON, and neither --type nor its extension says what else it is",
+                    path.display()
+                )
+            })?;
+            format_of_document(&document)
         }
     })
 }

@@ -94,6 +94,18 @@ fn a_keyword_that_the_writers_draft_ignores_proves_nothing() {
     assert_contains(&backward(&json!({"format": "date"}), &asserted), "format");
 }
 
+#[test]
+fn a_long_chain_of_references_is_followed_up_to_a_limit() {
+    let chain = |length: usize, end| {
+        let link = |index| json!({"properties": {"next": {"$ref": format!("#/$defs/{}", index + 1)}}});
+        let mut links: Map<_, _> = (0..length).map(|index| (index.to_string(), link(index))).collect();
+        links.insert(length.to_string(), json!({"type": end}));
+        json!({"$ref": "#/$defs/0", "$defs": links})
+    };
+    assert_eq!(backward(&chain(500, "integer"), &chain(500, "number")), "ok");
+    assert_contains(&backward(&chain(2100, "integer"), &chain(2100, "number")), "too deep");
+}
+
 const NAMES: [&str; 3] = ["a", "b", "ab"];
 
 fn instance(rng: &mut Rng, depth: u8) -> Value {
@@ -162,7 +174,7 @@ fn mutate(rng: &mut Rng, schema: &mut Value) {
 fn no_document_of_the_old_schema_fails_a_new_one_that_was_proved_compatible() {
     let rng = &mut Rng::with_seed(6);
     let instances: Vec<_> = (0..300).map(|_| instance(rng, 2)).collect();
-    let pairs = std::env::var("SCHEMAGATE_PAIRS").map_or(1500, |pairs| pairs.parse().unwrap());
+    let pairs = 1500;
     let mut proved = 0;
     for _ in 0..pairs {
         let old = schema(rng, 2);

@@ -28,7 +28,8 @@ fn null_and_absent_fields_are_alike() {
         "has(this.id) && !has(this.note) && !has(this.coupon) && !has(this.coupon.code) && !has(this.note.text)",
         "this.note == null && this.coupon == null && null == this.coupon.code && this['id'] != null",
         "this.?note.orValue(1) == 1 && this.?coupon.?code.orValue(2) == 2 && this.?tags.?a.orValue(0) == 1",
-        "'note' in this && !('coupon' in this)",
+        "this.lines[0] != null && this.lines.all(line, line != null)",
+"'note' in this && !('coupon' in this)",
         "this.coupon > 0 || this.amount > 0",
     ]);
 }
@@ -47,7 +48,8 @@ fn loops_indexes_and_functions_see_all_that_they_read() {
         r#"this['first-name'] == 'Zoë "Z"' && size(this.`first-name`) == 7 && this.id.lowerAscii() == 'secret-7'"#,
         r"this.id.matches('^[A-Z]+-\\d$') && !matches(this.id, '^x') && 'x'.matches(this.lines[0].sku)",
         "timestamp(this.at) - duration('1h') > timestamp('2024-01-01T00:00:00Z')",
-        "type(this.id) == string && type(timestamp(this.at)) == google.protobuf.Timestamp",
+        "cidr('10.0.0.0/8').containsIP('10.1.' + string(this.amount) + '.1') && type(this.big) == type(1)",
+"type(this.id) == string && type(timestamp(this.at)) == google.protobuf.Timestamp",
     ]);
 }
 

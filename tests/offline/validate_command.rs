@@ -31,7 +31,7 @@ fn each_sample_contract_takes_an_order_and_refuses_a_damaged_one() {
 
 #[test]
 fn json_output_has_an_object_for_each_line_of_a_windows_file() {
-    let input = format!("\u{feff}{ORDER}\r\n\r\n{NO_AMOUNT}\r\n{ORDER}");
+    let input = format!("\u{feff}{ORDER}\r\n \r\n{NO_AMOUNT}\r\n{ORDER}");
     let outcome = Folder::new().pipe(&input, "validate --schema order.json --lines --output json");
     let verdicts: Vec<Value> = outcome.stdout.lines().map(|line| line.parse().unwrap()).collect();
     let valid = |line| json!({"file": "stdin", "line": line, "valid": true, "reason": null, "path": null, "message": null});
@@ -103,12 +103,14 @@ fn an_unusable_call_exits_with_2_and_names_the_cause() {
     folder.write("api/cart.proto", "syntax = 'proto3';\nimport 'money.proto';\nmessage Cart {}");
     folder.write("api/money.proto", "syntax = 'proto3';\n\nmessage Money { int32 cents }");
     folder.write("lost.proto", "syntax = 'proto3';\nimport 'nowhere.proto';\nmessage Cart {}");
+    folder.write("comma.json", "{\"type\": \"object\",\n}");
     folder.write("vague.json", r#"{"type": "string"}"#);
     for (arguments, cause) in [
         ("--schema api/cart.proto", "api/money.proto:3: "),
         ("--schema lost.proto", "nowhere.proto"),
         ("--schema absent.avsc", "cannot read absent.avsc"),
         ("--schema vague.json", "give --type"),
+        ("--schema comma.json", "trailing comma at line 2"),
         ("--schema order.json absent", "cannot read absent"),
         ("--schema order.json --message Order", "only to --type protobuf"),
         ("--schema order.proto --message Cart", "Cart"),

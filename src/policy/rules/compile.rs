@@ -185,7 +185,9 @@ impl Lowering {
             (cel_name::EQUALS | cel_name::NOT_EQUALS, [field, null] | [null, field])
                 if null.expr == Expr::Literal(LiteralValue::Null) =>
             {
-                self.place(field)?;
+                if let Some(path) = self.place(field)? {
+                    self.need.at(&path).nullness = true;
+                }
                 select_gently(field, Operator::Peek);
             }
             (_, args) => {
@@ -260,11 +262,8 @@ impl Lowering {
             _ => false,
         };
         if can_fold {
-            let value = evaluate::constant(expr, &self.constants)
-                .map_err(|error| format!("can never be evaluated: {error}"))?;
-            if let Some(value) = value {
-                self.keep(expr, value);
-            }
+            let value = evaluate::constant(expr, &self.constants);
+            self.keep(expr, value.map_err(|error| format!("can never be evaluated: {error}"))?);
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use cel::{Context, ExecutionError, IdedExpr};
 
 use super::compile::Program;
 use super::operators::{ENV, MAX_ITERATIONS, Operator, truth};
-use super::value::{Value, null};
+use super::value::Value;
 use crate::validate::{Reason, Violation};
 
 pub const THIS: &str = "this";
@@ -86,18 +86,23 @@ pub fn known<'a>(expr: &'a IdedExpr, constants: &'a [Value<'static>]) -> Option<
     }
 }
 
-/// Evaluates an expression that does not read the message. Not every value can be kept.
-pub fn constant(
-    expr: &IdedExpr,
-    constants: &[Value<'static>],
-) -> Result<Option<Value<'static>>, ExecutionError> {
-    let value = Scope { this: &*null(), constants }.interpret(expr)?;
-    let is_plain = !matches!(value, cel::Value::Opaque(_) | cel::Value::Function(..));
-    Ok(is_plain.then(|| value.try_into().ok()).flatten())
+/// Evaluates an expression that does not read the message.
+pub fn constant(expr: &IdedExpr, constants: &[Value<'static>]) -> Result<Value<'static>, ExecutionError> {
+    let mut context = ROOT.new_inner_scope();
+    for name in expr.references().variables() {
+        if let Some(value) = constant_index(name).and_then(|index| constants.get(index)) {
+            context.add_variable_as_val(name, value.clone());
+        }
+    }
+    cel::Value::resolve_val(expr, &context).map(CowVal::into_owned)
+}
+
+fn constant_index(name: &str) -> Option<usize> {
+    name.strip_prefix(CONSTANT)?.parse().ok()
 }
 
 fn named_constant<'a>(name: &str, constants: &'a [Value<'static>]) -> Option<&'a (dyn Val + 'a)> {
-    Some(constants.get(name.strip_prefix(CONSTANT)?.parse::<usize>().ok()?)?.as_ref())
+    Some(constants.get(constant_index(name)?)?.as_ref())
 }
 
 fn borrowed<'b, 'v>(value: CowVal<'b, 'v>) -> Option<&'b (dyn Val + 'v)> {

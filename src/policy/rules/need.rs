@@ -1,10 +1,12 @@
 //! The parts of a message that rules read.
 
-/// What is read of one value. With nothing set, only whether it is there and is not null.
+/// What is read of one value. With nothing set, only that it is there.
 #[derive(Debug, Clone, Default)]
 pub struct Need {
     /// The value itself, with all that it holds.
     pub whole: bool,
+    /// Whether it is null.
+    pub nullness: bool,
     /// The fields or map entries that are read by name.
     pub fields: Vec<(String, Need)>,
     /// What is read of every item, entry or field.
@@ -18,7 +20,7 @@ pub enum Step {
     Each,
 }
 
-pub static WHOLE: Need = Need { whole: true, fields: Vec::new(), each: None };
+pub static WHOLE: Need = Need { whole: true, nullness: true, fields: Vec::new(), each: None };
 
 impl Need {
     /// The need at the end of `path`, which is added if it is new.
@@ -39,6 +41,7 @@ impl Need {
 
     pub fn merge(&mut self, other: &Self) {
         self.whole |= other.whole;
+        self.nullness |= other.nullness;
         for (name, need) in &other.fields {
             self.field(name).merge(need);
         }
@@ -75,7 +78,7 @@ impl Need {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.whole && self.fields.is_empty() && self.each.is_none()
+        !self.whole && !self.nullness && self.fields.is_empty() && self.each.is_none()
     }
 
     /// The path that leads to all that is read.

@@ -68,8 +68,14 @@ pub struct Incompatibility {
 }
 
 impl Incompatibility {
-    /// Puts a field's name, or `[]` for an array's items, in front of the path.
+    /// Puts a field's name, or `[]` for an array's items, in front of the path. A long path keeps its end.
     fn within(mut self, step: &str) -> Self {
+        const MAX_PATH: usize = 512;
+        let step = match self.path.len() {
+            ..MAX_PATH => step,
+            _ if self.path.starts_with('…') => return self,
+            _ => "…",
+        };
         let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
         self.path = format!("{step}{dot}{}", self.path);
         self
@@ -147,9 +153,11 @@ fn reads(reader: &Definition, writer: &Definition, direction: Direction) -> Outc
     match (reader, writer) {
         _ if same(reader, writer) => Ok(()),
         (Avro(reader), Avro(writer)) | (AvroJson(reader), AvroJson(writer)) => {
-            avro::reads(reader, writer, direction)
+            walk::with_room(|| avro::reads(reader, writer, direction))
         }
-        (JsonSchema(reader), JsonSchema(writer)) => json::reads(reader, writer, direction),
+        (JsonSchema(reader), JsonSchema(writer)) => {
+            walk::with_room(|| json::reads(reader, writer, direction))
+        }
         (Protobuf(read), Protobuf(written)) if type_name(reader) == type_name(writer) => {
             protobuf::reads(read, written, direction)
         }

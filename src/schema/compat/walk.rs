@@ -5,10 +5,25 @@ use std::hash::Hash;
 
 use super::{Incompatibility, Outcome, refuse};
 
-/// Keeps the recursion within a thread's stack.
-const MAX_DEPTH: usize = 200;
+/// Types that refer to each other can lead the walk through all of them before it returns.
+const MAX_DEPTH: usize = 4000;
+const STACK_BYTES: usize = MAX_DEPTH * (16 << 10);
 /// Alternatives can multiply the pairs to compare without end.
 const MAX_COMPARISONS: usize = 500_000;
+
+/// Runs a walk on a stack that is deep enough for it.
+pub fn with_room(walk: impl FnOnce() -> Outcome + Send) -> Outcome {
+    std::thread::scope(|scope| {
+        match std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, walk) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(error) => refuse(format!("cannot be compared: {error}")),
+        }
+    })
+}
+
+pub fn too_intricate() -> Outcome {
+    refuse("cannot be proved compatible: the schemas are too deep or too intricate to compare")
+}
 
 pub trait Walk {
     /// A reader's type and a writer's.
@@ -31,9 +46,7 @@ pub trait Walk {
         }
         memo.comparisons += 1;
         if memo.depth == MAX_DEPTH || memo.comparisons > MAX_COMPARISONS {
-            return refuse(
-                "cannot be proved compatible: the schemas are too deep or too intricate to compare",
-            );
+            return too_intricate();
         }
         let mark = memo.order.len();
         memo.held.insert(pair.clone());

@@ -76,6 +76,8 @@ fn check_values(reader: Node, values: &[&Value], direction: Direction) -> Outcom
     if limits.is_empty() {
         return Ok(());
     }
+    // Building a validator costs about a thousand looks.
+    reader.look(1000 + values.len() + limits.get("enum").and_then(Value::as_array).map_or(0, Vec::len));
     let options = jsonschema::options().with_draft(reader.draft).should_validate_formats(true);
     let validator = options.build(&limits.into()).ok();
     match values.iter().find(|value| !validator.as_ref().is_some_and(|it| it.is_valid(value))) {

@@ -8,7 +8,7 @@ mod written;
 
 use serde_json::Value;
 
-use super::walk::{Memo, Walk};
+use super::walk::{Memo, Walk, too_intricate};
 use super::{Direction, Outcome, refuse};
 use crate::schema::json_schema::{Graph, JsonSchema};
 use node::{Documents, Node};
@@ -24,10 +24,13 @@ pub fn reads(reader: &JsonSchema, writer: &JsonSchema, direction: Direction) -> 
     let [Some(reader), Some(writer)] = &documents else {
         return refuse("cannot be proved compatible: a reference cannot be resolved");
     };
-    Inclusion { direction, memo: Memo::default() }.includes(reader.node(0), Written::all_of([writer.node(0)]))
+    let mut inclusion = Inclusion { documents: [reader, writer], direction, memo: Memo::default() };
+    let outcome = inclusion.includes(reader.node(0), Written::all_of([writer.node(0)]));
+    if outcome.is_err() && inclusion.is_exhausted() { too_intricate() } else { outcome }
 }
 
 struct Inclusion<'a> {
+    documents: [&'a Documents<'a>; 2],
     direction: Direction,
     memo: Memo<(Node<'a>, Written<'a>)>,
 }
@@ -56,7 +59,15 @@ impl<'a> Walk for Inclusion<'a> {
 
 impl<'a> Inclusion<'a> {
     fn includes(&mut self, reader: Node<'a>, written: Written<'a>) -> Outcome {
-        if written.types == 0 { Ok(()) } else { self.visit((reader, written)) }
+        match written.types {
+            0 => Ok(()),
+            _ if self.is_exhausted() => too_intricate(),
+            _ => self.visit((reader, written)),
+        }
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.documents.iter().any(|documents| documents.is_exhausted())
     }
 
     fn holds(&mut self, reader: Node<'a>, written: Written<'a>) -> bool {
@@ -134,6 +145,9 @@ impl<'a> Inclusion<'a> {
 
     /// Whether nothing that is written satisfies `schema`.
     fn excludes(&mut self, schema: Node<'a>, written: &Written<'a>) -> bool {
+        if self.is_exhausted() {
+            return false;
+        }
         // A value that has one branch of a `oneOf` has no other.
         let rivals = written.parts.iter().map(|part| part.list("oneOf")).flat_map(|branches| {
             let taken = branches.iter().copied().find(|branch| written.parts.contains(branch));

@@ -1,6 +1,6 @@
 //! One subschema, read as its draft means it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
@@ -9,15 +9,23 @@ use serde_json::{Value, json};
 
 use crate::schema::json_schema::{Graph, Subschema};
 
+/// How often a proof may look at one schema's keywords and values: a few seconds' work.
+const MAX_LOOKS: usize = 50_000_000;
+
 /// A schema's subschemas, and those of its patterns that have been compiled.
 pub struct Documents<'a> {
     graph: Graph<'a>,
     patterns: RefCell<HashMap<String, Option<Validator>>>,
+    looks: Cell<usize>,
 }
 
 impl<'a> Documents<'a> {
     pub fn new(graph: Graph<'a>) -> Self {
-        Self { graph, patterns: RefCell::default() }
+        Self { graph, patterns: RefCell::default(), looks: Cell::default() }
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.looks.get() > MAX_LOOKS
     }
 
     /// The root's id is 0.
@@ -39,10 +47,16 @@ pub struct Node<'a> {
 impl<'a> Node<'a> {
     /// A keyword's value, unless this draft ignores it.
     pub fn get(self, keyword: &str) -> Option<&'a Value> {
+        self.look(1);
         self.subschema?.get(keyword)
     }
 
+    pub fn look(self, times: usize) {
+        self.documents.looks.update(|looks| looks + times);
+    }
+
     pub fn at(self, value: &'a Value) -> Self {
+        self.look(1);
         let other = Self { value, subschema: None, ..self };
         self.documents.graph.id(value).map_or(other, |id| self.documents.node(id))
     }
@@ -71,6 +85,7 @@ impl<'a> Node<'a> {
     pub fn flatten_into(self, parts: &mut Vec<Self>) {
         let mut pending = vec![self];
         while let Some(part) = pending.pop() {
+            self.look(parts.len() / 16);
             if !parts.contains(&part) {
                 parts.push(part);
                 pending.extend(part.target().into_iter().chain(part.list("allOf")));
@@ -117,6 +132,7 @@ impl<'a> Node<'a> {
 
     /// By the validator's own dialect of regular expressions.
     pub fn is_match(self, pattern: &str, name: &str) -> bool {
+        self.look(1 + name.len());
         let mut patterns = self.documents.patterns.borrow_mut();
         let compile = || jsonschema::validator_for(&json!({ "pattern": pattern })).ok();
         let validator = patterns.entry(pattern.to_owned()).or_insert_with(compile);

@@ -1,7 +1,7 @@
 //! What is known of the values that a writer may produce. A keyword that is left out of account only
 //! widens that set, so whatever is proved of it is true of the writer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
@@ -54,8 +54,13 @@ impl<'a> Written<'a> {
             both.types &= types_of(part);
             let listed = part.get("enum").and_then(Value::as_array).map(|values| values.iter().collect());
             for listed in listed.into_iter().chain(part.get("const").map(|value| vec![value])) {
+                part.look(listed.len());
                 match &mut both.values {
-                    Some(values) => values.retain(|value| listed.iter().any(|other| may_equal(value, other))),
+                    Some(values) => {
+                        part.look(values.len());
+                        let listed: HashSet<_> = listed.into_iter().map(outline).collect();
+                        values.retain(|value| listed.contains(&outline(value)));
+                    }
                     None => both.values = Some(listed),
                 }
             }
@@ -178,11 +183,8 @@ fn type_of(value: &Value) -> Types {
     }
 }
 
-/// `1` and `1.0` are one value, also inside an array or an object.
-fn may_equal(one: &Value, other: &Value) -> bool {
-    match one {
-        Value::Number(number) => number.as_f64() == other.as_f64(),
-        Value::Array(_) | Value::Object(_) => type_of(one) == type_of(other),
-        _ => one == other,
-    }
+/// The same for equal values, though `1` and `1.0` are written differently, also inside arrays and objects.
+fn outline(value: &Value) -> (Types, Option<&str>, Option<u64>, Option<bool>) {
+    // Adding zero turns -0 into 0.
+    (type_of(value), value.as_str(), value.as_f64().map(|number| (number + 0.0).to_bits()), value.as_bool())
 }
