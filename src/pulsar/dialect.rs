@@ -6,8 +6,10 @@ use wildmatch::WildMatch;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Dialect {
-    /// `NotAllowedError` with a batch's highest sequence id. Also the Rust client's.
+    /// `NotAllowedError` with a batch's highest sequence id.
     Java,
+    /// As `Java`. It ignores `CloseProducer`, so only the end of its connection makes it start again.
+    Rust,
     /// `ChecksumError`, and only while the send is young. Also Python's and Node's.
     Cpp,
     /// Close the producer and refuse its re-creation once, which fails all its pending sends.
@@ -24,12 +26,10 @@ impl Dialect {
             return *dialect;
         }
         let starts = |prefix| client_version.starts_with(prefix);
-        if starts("Pulsar-Java")
-            || starts("pulsar-rs")
-            || starts("schemagate")
-            || client_version == "2.0.1-incubating"
-        {
+        if starts("Pulsar-Java") || starts("schemagate") {
             Self::Java
+        } else if starts("pulsar-rs") || client_version == "2.0.1-incubating" {
+            Self::Rust
         } else if starts("Pulsar-CPP") {
             Self::Cpp
         } else if starts("DotPulsar") {
@@ -57,7 +57,7 @@ mod tests {
     fn each_client_gets_its_dialect() {
         for (version, dialect) in [
             ("Pulsar-Java-v4.2.4-note", Dialect::Java),
-            ("pulsar-rs-v6.9.1", Dialect::Java),
+            ("pulsar-rs-v6.9.1", Dialect::Rust),
             ("Pulsar-CPP-v4.2.0", Dialect::Cpp),
             ("Pulsar-Go-v0.21.0", Dialect::Go),
             ("Pulsar-Go-v0.18.0", Dialect::OldGo),
