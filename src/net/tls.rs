@@ -104,7 +104,7 @@ impl ServerTls {
     }
 
     /// Also gives the common name of the client's verified certificate, which is its role in Pulsar.
-    pub(super) async fn accept(
+    pub async fn accept(
         &self,
         socket: TcpStream,
     ) -> io::Result<(server::TlsStream<TcpStream>, Option<String>)> {

@@ -10,7 +10,19 @@ use super::{Pattern, Topic};
 use crate::validate::{Compiled, Strictness};
 
 /// Clients republish bad messages to these on purpose, and a refusal would make them loop.
-const REPUBLISHING_SUFFIXES: [&str; 2] = ["-DLQ", "-RETRY"];
+const SPARED_ON_PULSAR: &[&str] = &["-DLQ", "-RETRY"];
+/// The same, as Connect and Spring name them, and the topics where Streams wraps framed bytes in its own.
+const SPARED_ON_KAFKA: &[&str] = &[
+    "-DLQ",
+    "-RETRY",
+    "-dlq",
+    ".DLT",
+    "-dlt",
+    "-changelog",
+    "-repartition",
+    "-subscription-registration-topic",
+    "-subscription-response-topic",
+];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -121,8 +133,9 @@ impl Policy {
             return Mode::Off;
         }
         let mode = rule.mode.unwrap_or(self.default_mode);
+        let suffixes = if topic.is_pulsar() { SPARED_ON_PULSAR } else { SPARED_ON_KAFKA };
         let spared = |suffix| topic.as_str().ends_with(suffix) && !rule.pattern.as_str().ends_with(suffix);
-        if mode.blocks() && REPUBLISHING_SUFFIXES.into_iter().any(spared) { Mode::Audit } else { mode }
+        if mode.blocks() && suffixes.iter().copied().any(spared) { Mode::Audit } else { mode }
     }
 }
 

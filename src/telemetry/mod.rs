@@ -7,7 +7,7 @@ mod topics;
 
 use std::sync::Arc;
 
-pub use recent::{Cause, Origin};
+pub use recent::{Cause, Origin, without_indexes};
 pub use series::{Protocol, ProtocolSeries, Series};
 pub use topics::{Counts, Setup, TopicStats};
 

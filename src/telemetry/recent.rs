@@ -39,6 +39,13 @@ pub struct Cause {
     last_logged: SystemTime,
 }
 
+impl Cause {
+    /// The path with no indexes, which all of this cause's violations share.
+    pub fn field(&self) -> String {
+        without_indexes(&self.path)
+    }
+}
+
 type CauseKey = (Topic, String, Reason, String);
 
 #[derive(Default)]
@@ -104,7 +111,7 @@ fn log(cause: &Cause) {
 }
 
 /// `items[2].price` and `items[7].price` have one cause.
-fn without_indexes(path: &str) -> String {
+pub fn without_indexes(path: &str) -> String {
     let mut in_brackets = false;
     let outside = |c: &char| {
         in_brackets = *c == '[' || (in_brackets && *c != ']');

@@ -63,6 +63,11 @@ impl TopicStats {
         &self.name
     }
 
+    /// Whether it stands for all the topics past the limit.
+    pub fn is_overflow(&self) -> bool {
+        self.name == OVERFLOW_LABEL
+    }
+
     #[inline]
     pub fn add(&self, Counts { valid, invalid, collateral, unchecked, bytes }: Counts) {
         for (total, count) in self.counts.iter().zip([valid, invalid, collateral, unchecked, bytes]) {

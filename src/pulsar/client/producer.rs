@@ -13,7 +13,7 @@ use crate::wire::proto::Writer;
 /// Room in a frame for the chunk's own fields.
 const CHUNK_FIELDS: usize = 256;
 
-/// It declares no schema, and does not reconnect: after an error, make another.
+/// It does not reconnect: after an error, make another.
 pub struct Producer {
     connection: Arc<Connection>,
     id: u64,
@@ -25,11 +25,16 @@ pub struct Producer {
 impl Producer {
     /// `topic` is the full name of a topic with no partitions, or of one partition.
     pub async fn open(client: &Client, topic: &str) -> Result<Self, Error> {
+        Self::open_with(client, topic, Writer::new()).await
+    }
+
+    /// With further `fields` in its `Producer` command, such as a schema.
+    pub async fn open_with(client: &Client, topic: &str, fields: Writer) -> Result<Self, Error> {
         let connection = client.connection(&client.locate(topic).await?).await?;
         let id = connection.new_id();
         connection.open_producer(id).await?;
         let mut this = Self { connection, id, name: String::new(), next_sequence_id: 0.into() };
-        let request = Writer::new().bytes(producer::TOPIC, topic).varint(producer::PRODUCER_ID, id);
+        let request = fields.bytes(producer::TOPIC, topic).varint(producer::PRODUCER_ID, id);
         let reply = this.connection.request(kind::PRODUCER, producer::REQUEST_ID, request).await?;
         this.name = reply.body().text(producer_success::NAME);
         Ok(this)
