@@ -1,1 +1,4 @@
-//! The load client and the stand-in broker.
+//! What stands on either side of the proxy: a stand-in broker, and clients that send load or read topics.
+
+pub mod broker;
+mod numbers;
