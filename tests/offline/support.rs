@@ -56,14 +56,14 @@ impl Message {
         verdict.map_or_else(|violation| violation.to_string(), |()| "ok".into())
     }
 
-    /// Each rule holds and its negation does not: alone, among the others, within a loop, which only the
+    /// Each rule holds and its negation does not: alone, among the others, within a count, which only the
     /// interpreter runs, and beside a rule that decodes everything.
     #[track_caller]
     pub fn satisfies(&self, rules: &[&str]) {
         for rule in rules {
             assert_eq!(self.verdict(&[rule]), "ok");
             assert_contains(&self.verdict(&[&format!("!({rule})")]), "does not hold");
-            assert_eq!(self.verdict(&[&format!("[1].all(once, {rule})")]), "ok");
+            assert_eq!(self.verdict(&[&format!("[1].exists_one(once, {rule})")]), "ok");
             assert_eq!(self.verdict(&[rule, "type(this) != type"]), "ok");
         }
         assert_eq!(self.verdict(rules), "ok");

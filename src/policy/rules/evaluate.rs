@@ -4,14 +4,14 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
-use cel::common::ast::{CallExpr, Expr, operators as cel_name};
-use cel::common::types::{CelBool, CelString};
+use cel::common::ast::Expr;
 use cel::common::value::{CowVal, Val};
 use cel::context::VariableResolver;
 use cel::{Context, ExecutionError, IdedExpr};
 
 use super::compile::Program;
-use super::operators::{ENV, MAX_ITERATIONS, Operator, truth};
+use super::operators::{ENV, MAX_ITERATIONS};
+use super::shortcut::Shortcut;
 use super::value::Value;
 use crate::validate::{Reason, Violation};
 
@@ -24,10 +24,9 @@ static ROOT: LazyLock<Context<'static, 'static>> = LazyLock::new(|| Context::wit
 impl Program {
     pub fn check(&self, this: &dyn Val) -> Result<(), Violation> {
         let scope = Scope { this, constants: &self.constants };
-        let outcome = match scope.holds(&self.tree) {
-            Some(holds) => Ok(cel::Value::Bool(holds)),
-            None => scope.interpret(&self.tree),
-        };
+        // A fault in the library costs one message, not its connection.
+        let outcome = catch_unwind(AssertUnwindSafe(|| scope.evaluate(&self.tree)))
+            .unwrap_or_else(|_| Err(ExecutionError::InternalError(String::new())));
         match outcome {
             Ok(cel::Value::Bool(true)) => Ok(()),
             Ok(cel::Value::Bool(false)) => Err(self.violation("does not hold")),
@@ -105,7 +104,7 @@ fn named_constant<'a>(name: &str, constants: &'a [Value<'static>]) -> Option<&'a
     Some(constants.get(constant_index(name)?)?.as_ref())
 }
 
-fn borrowed<'b, 'v>(value: CowVal<'b, 'v>) -> Option<&'b (dyn Val + 'v)> {
+pub fn borrowed<'b, 'v>(value: CowVal<'b, 'v>) -> Option<&'b (dyn Val + 'v)> {
     match value {
         CowVal::Borrowed(value) => Some(value),
         CowVal::Owned(_) => None,
@@ -117,48 +116,14 @@ struct Scope<'a> {
     constants: &'a [Value<'static>],
 }
 
-impl<'a> Scope<'a> {
-    fn interpret(&self, expr: &IdedExpr) -> Result<cel::Value, ExecutionError> {
+impl Scope<'_> {
+    fn evaluate(&self, expr: &IdedExpr) -> Result<cel::Value, ExecutionError> {
+        if let Some(holds) = Shortcut::new(self.this, self.constants).holds(expr) {
+            return Ok(holds.into());
+        }
         let mut context = ROOT.new_inner_scope();
         context.set_variable_resolver(self);
-        catch_unwind(AssertUnwindSafe(|| context.resolve(expr)))
-            .unwrap_or_else(|_| Err(ExecutionError::InternalError(String::new())))
-    }
-
-    /// Walks the fields and operators that most rules are made of, several times faster than the interpreter.
-    /// On any error it gives up, and leaves the interpreter to say what that means.
-    fn walk(&self, expr: &'a IdedExpr) -> Option<CowVal<'a, 'a>> {
-        match &expr.expr {
-            Expr::Ident(name) if name == THIS => Some(CowVal::Borrowed(self.this)),
-            Expr::Select(select) => {
-                let name = CelString::from(select.field.as_str());
-                borrowed(self.walk(&select.operand)?)?.as_indexer()?.get(&name).ok()
-            }
-            Expr::Call(call) => self.call(call),
-            _ => known(expr, self.constants).map(CowVal::Borrowed),
-        }
-    }
-
-    fn call(&self, call: &'a CallExpr) -> Option<CowVal<'a, 'a>> {
-        match (call.func_name.as_str(), &call.args[..]) {
-            (cel_name::LOGICAL_AND, [left, right]) => Some(truth(self.holds(left)? && self.holds(right)?)),
-            (cel_name::LOGICAL_OR, [left, right]) => Some(truth(self.holds(left)? || self.holds(right)?)),
-            (cel_name::LOGICAL_NOT, [operand]) => Some(truth(!self.holds(operand)?)),
-            (cel_name::CONDITIONAL, [test, yes, no]) => self.walk(if self.holds(test)? { yes } else { no }),
-            (cel_name::INDEX, [holder, key]) => {
-                borrowed(self.walk(holder)?)?.as_indexer()?.get(&*self.walk(key)?).ok()
-            }
-            ("size", [holder]) => Some(CowVal::owned(self.walk(holder)?.as_sizer()?.size())),
-            (name, [left, right]) => {
-                let operator = Operator::named(name)?;
-                operator.apply_to(&self.walk(left)?, &*self.walk(right)?).ok()
-            }
-            _ => None,
-        }
-    }
-
-    fn holds(&self, expr: &'a IdedExpr) -> Option<bool> {
-        self.walk(expr)?.downcast_ref::<CelBool>().map(|holds| *holds.inner())
+        context.resolve(expr)
     }
 }
 

@@ -8,6 +8,7 @@ mod decode;
 mod evaluate;
 mod need;
 mod operators;
+mod shortcut;
 mod value;
 
 use std::sync::Arc;

@@ -73,7 +73,8 @@ impl Operator {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        OPERATORS.iter().find(|(_, own, _)| *own == name).map(|(operator, ..)| *operator)
+        let mut candidates = OPERATORS.iter().take_while(|_| name.starts_with('#'));
+        candidates.find(|(_, own, _)| *own == name).map(|(operator, ..)| *operator)
     }
 
     pub fn replacing(name: &str) -> Option<Self> {
