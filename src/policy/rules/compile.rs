@@ -21,6 +21,7 @@ const EXCERPT: usize = 200;
 #[derive(Debug)]
 pub struct Program {
     pub text: String,
+    pub excerpt: String,
     pub tree: IdedExpr,
     /// Worked out once. The tree names each by [`CONSTANT`] and its index.
     pub constants: Vec<Value<'static>>,
@@ -48,7 +49,13 @@ impl Program {
         if lowering.constant(&tree).is_some_and(|value| value.downcast_ref::<CelBool>().is_none()) {
             return Err("is a constant that is neither true nor false".into());
         }
-        Ok(Self { text: excerpt(text), tree, constants: lowering.constants, need: lowering.need })
+        Ok(Self {
+            text: text.to_owned(),
+            excerpt: excerpt(text),
+            tree,
+            constants: lowering.constants,
+            need: lowering.need,
+        })
     }
 }
 

@@ -44,7 +44,7 @@ impl Program {
 
     #[cold]
     fn violation(&self, outcome: impl Display) -> Violation {
-        let mut violation = Violation::new(Reason::Rule, format!("the rule `{}` {outcome}", self.text));
+        let mut violation = Violation::new(Reason::Rule, format!("the rule `{}` {outcome}", self.excerpt));
         violation.path = self.need.common_path();
         violation
     }

@@ -34,6 +34,11 @@ impl Rule {
             Err(cause) => Err(RuleError(format!("the rule `{}` {cause}", compile::excerpt(expression)))),
         }
     }
+
+    /// The text as it was written.
+    pub fn expression(&self) -> &str {
+        &self.0.text
+    }
 }
 
 /// Rules with a plan for reading just the fields that they use.
