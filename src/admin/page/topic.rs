@@ -1,0 +1,93 @@
+//! `GET /api/topic`: what one topic's messages are checked against.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Page, Problem, outline};
+use crate::policy::{Contract, Topic, TopicSchema};
+use crate::pulsar::{Cluster, Registered, SchemaKey};
+use crate::registry::{Freshness, Unavailable};
+use crate::schema::Definition;
+use crate::validate::Strictness;
+
+/// Each one costs a request to the registry.
+const VERSIONS_SHOWN: i64 = 20;
+const REQUESTS_AT_ONCE: usize = 4;
+
+#[derive(Deserialize)]
+pub struct Named {
+    topic: String,
+}
+
+#[derive(Serialize)]
+struct Version {
+    number: i64,
+    r#type: String,
+    text: String,
+    /// Why it cannot be compiled.
+    fault: Option<String>,
+}
+
+pub async fn get(State(page): State<Arc<Page>>, Query(named): Query<Named>) -> Result<Json<Value>, Problem> {
+    let topic = page.topic(&named.topic)?;
+    let policy = page.services.rulebook.for_topic(&topic);
+    let versions = match page.cluster.as_ref().filter(|_| topic.is_pulsar()) {
+        Some(cluster) => pulsar_versions(cluster, &topic).await,
+        None => Ok(Vec::new()),
+    };
+    Ok(Json(json!({
+        "name": topic.as_str(),
+        "mode": policy.mode,
+        "strict": policy.strictness == Strictness::Strict,
+        "quarantine": policy.quarantine.as_ref().map(Topic::as_str),
+        "rules": Vec::<String>::new(),
+        "contract": policy.contract.map(contract),
+        "versions": versions.as_deref().unwrap_or_default(),
+        "versions_fault": versions.as_ref().err().map(Unavailable::to_string),
+    })))
+}
+
+fn contract(Contract { name, schema }: Contract) -> Value {
+    let text = schema.as_ref().and_then(|schema| outline::of(schema.definition()));
+    json!({ "name": name, "exists": schema.is_some(), "text": text })
+}
+
+/// `None` is the latest version.
+pub async fn registered(
+    cluster: &Cluster,
+    topic: &Topic,
+    version: Option<i64>,
+) -> Result<Arc<Registered>, Unavailable> {
+    let key = SchemaKey { topic: topic.clone(), version };
+    Ok(cluster.schemas.get(&key, Freshness::Now).await?.value().clone())
+}
+
+/// The newest first.
+async fn pulsar_versions(cluster: &Cluster, topic: &Topic) -> Result<Vec<Version>, Unavailable> {
+    let Some(latest) = pulsar_version(&*registered(cluster, topic, None).await?) else {
+        return Ok(Vec::new());
+    };
+    let older = stream::iter(((latest.number - VERSIONS_SHOWN + 1).max(0)..latest.number).rev())
+        .map(|number| registered(cluster, topic, Some(number)))
+        .buffered(REQUESTS_AT_ONCE);
+    let older: Vec<_> = older.try_collect().await?;
+    Ok(std::iter::once(latest).chain(older.iter().filter_map(|older| pulsar_version(older))).collect())
+}
+
+fn pulsar_version(registered: &Registered) -> Option<Version> {
+    let (number, written) = registered.found.as_ref()?;
+    let (mut text, mut fault) = (written.text(), None);
+    match &registered.schema {
+        TopicSchema::Known(compiled) if matches!(compiled.definition(), Definition::Protobuf(_)) => {
+            text = outline::of(compiled.definition()).unwrap_or(text);
+        }
+        TopicSchema::Unusable(error) => fault = Some(error.to_string()),
+        _ => {}
+    }
+    Some(Version { number: *number, r#type: written.type_name().into(), text, fault })
+}
