@@ -9,9 +9,10 @@ mod driver;
 pub mod judge;
 mod quarantine;
 mod schemas;
-mod session;
+pub mod session;
 mod settings;
 
+pub use brokers::Brokers;
 pub use cluster::{Cluster, Compatibility};
 pub use dialect::Dialect;
 pub use driver::start;

@@ -13,6 +13,7 @@ mod backlog;
 mod chunks;
 mod decide;
 mod gates;
+mod invalid;
 mod quarantined;
 mod replies;
 mod sends;
@@ -23,8 +24,9 @@ use bytes::Bytes;
 
 use self::backlog::Backlog;
 use self::chunks::Fates;
-use self::decide::{Decision, Undecided};
+use self::decide::Decision;
 use self::gates::Gates;
+use self::invalid::Undecided;
 use self::replies::Replies;
 use super::producers::close_frame;
 use super::{Io, Job, Millis, Outcome, Ticket};

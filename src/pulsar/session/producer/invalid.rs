@@ -1,0 +1,233 @@
+//! What becomes of a send with invalid messages, by its topic's mode.
+
+use super::backlog::Send;
+use super::decide::{Action, Decision};
+use super::{Producer, Wait, quarantined};
+use crate::policy::{ERROR_PREFIX, Mode};
+use crate::pulsar::client::Error;
+use crate::pulsar::codec::Message;
+use crate::pulsar::judge::Judgement;
+use crate::pulsar::session::{Io, Job};
+use crate::telemetry::Counts;
+use crate::telemetry::log::clip;
+use crate::validate::{Reason, Violation};
+
+/// What is reported once a decision on invalid messages is carried out.
+#[derive(Clone)]
+pub struct Findings {
+    mode: Mode,
+    schema: String,
+    violations: Vec<Violation>,
+    copies: Vec<Message>,
+}
+
+/// A decision that hangs on a job.
+pub struct Undecided {
+    if_done: Decision,
+    /// With none, a failure is tried again from the start.
+    if_failed: Option<Decision>,
+}
+
+impl Producer {
+    #[cold]
+    pub(super) fn decide_unopened(
+        &mut self,
+        send: &Send<'_>,
+        reason: Reason,
+        message: &str,
+        io: &mut Io,
+    ) -> Result<Decision, Wait> {
+        let payload = send.envelope.as_ref().map_or(&[][..], |envelope| envelope.payload);
+        self.decide_invalid(send, payload, Judgement::unopened(Violation::new(reason, message)), io)
+    }
+
+    #[cold]
+    pub(super) fn decide_invalid(
+        &mut self,
+        send: &Send<'_>,
+        payload: &[u8],
+        mut judgement: Judgement,
+        io: &mut Io,
+    ) -> Result<Decision, Wait> {
+        if send.envelope.as_ref().is_ok_and(|envelope| !envelope.is_intact()) {
+            judgement =
+                Judgement::unopened(Violation::new(Reason::Malformed, "the frame's checksum does not match"));
+        }
+        let size = send.envelope.as_ref().ok().and_then(|envelope| envelope.metadata.batch_size).unwrap_or(1);
+        if !self.mode().blocks() && judgement.invalid[0].1.reason == Reason::TooLarge {
+            return Ok(Decision::passing(&Judgement::unchecked(send.messages())));
+        }
+        let (mode, replacement) = self.mode_for(send, payload, &judgement, io);
+        let version = send
+            .envelope
+            .as_ref()
+            .map_or(self.gates.declared, |e| self.gates.version_for(e.metadata.version));
+        let found = self.gates.get(version).map(|slot| slot.schema.value());
+        let schema =
+            found.and_then(|found| found.label()).or(version.map(|number| format!("version {number}")));
+        let version = found.and_then(|found| Some(found.found.as_ref()?.0)).or(version);
+        let copies = match self.gates.policy().quarantine {
+            Some(_) => quarantined::messages(self, send, payload, &judgement, version, mode, io),
+            None => Vec::new(),
+        };
+        let text = self.refusal_text(schema.as_deref(), &judgement, size);
+        let Judgement { valid, unchecked, invalid, .. } = judgement;
+        let stored = Counts { valid, unchecked, invalid: invalid.len() as u64, ..Counts::default() };
+        let refused = Counts { invalid: stored.invalid, collateral: valid + unchecked, ..Counts::default() };
+        let violations = invalid.into_iter().map(|(_, violation)| violation).collect();
+        let findings = Findings { mode, schema: schema.unwrap_or_default(), violations, copies: Vec::new() };
+        let covers_later_chunks = send.chunk().is_some_and(|chunk| chunk.index == 0);
+        let decision = |action, counts, findings: Findings| Decision {
+            action,
+            covers_later_chunks,
+            counts,
+            findings: Some(findings.into()),
+        };
+        match (mode, replacement, send.header.txn) {
+            (Mode::Divert, Some(action), _) => {
+                let if_failed = decision(
+                    Action::Refuse(text),
+                    refused,
+                    Findings { mode: Mode::Enforce, ..findings.clone() },
+                );
+                self.divert(
+                    copies,
+                    Undecided { if_done: decision(action, stored, findings), if_failed: Some(if_failed) },
+                    io,
+                )
+            }
+            // A commit may be waiting already, on another connection, and must not succeed without this send.
+            (Mode::Enforce, _, Some(txn)) => {
+                let if_done = decision(Action::Refuse(text), refused, Findings { copies, ..findings });
+                io.jobs.push(Job::Abort(self.ticket, txn));
+                self.undecided = Some(Undecided { if_done, if_failed: None }.into());
+                Err(Wait::Job)
+            }
+            (Mode::Enforce, ..) => {
+                Ok(decision(Action::Refuse(text), refused, Findings { copies, ..findings }))
+            }
+            _ => {
+                // The rest of a message that could not be gathered passes as a tail.
+                let decision = decision(Action::Forward, stored, Findings { copies, ..findings });
+                Ok(Decision { covers_later_chunks: covers_later_chunks && !payload.is_empty(), ..decision })
+            }
+        }
+    }
+
+    /// The mode that can be applied to this send, and under `divert` what takes its place.
+    fn mode_for(
+        &mut self,
+        send: &Send<'_>,
+        payload: &[u8],
+        judgement: &Judgement,
+        io: &Io,
+    ) -> (Mode, Option<Action>) {
+        if self.mode() != Mode::Divert {
+            return (self.mode(), None);
+        }
+        let obstacle = match send.header.txn {
+            Some(_) => "it is part of a transaction",
+            None => match quarantined::remainder(send, payload, judgement, io) {
+                Some(action) => return (Mode::Divert, Some(action)),
+                None => "its batch cannot be split",
+            },
+        };
+        if !std::mem::replace(&mut self.told_of_enforcing, true) {
+            self.log(obstacle, "refused a send that cannot be diverted");
+        }
+        (Mode::Enforce, None)
+    }
+
+    fn refusal_text(&self, schema: Option<&str>, judgement: &Judgement, batch_size: u32) -> String {
+        let (index, violation) = &judgement.invalid[0];
+        let schema = schema.map(|schema| format!(", schema {schema}")).unwrap_or_default();
+        let place = match batch_size {
+            2.. if !judgement.unopened => format!(", message {} of a batch of {batch_size}", index + 1),
+            _ => String::new(),
+        };
+        let path =
+            if violation.path.is_empty() { String::new() } else { format!("{}: ", clip(&violation.path)) };
+        format!(
+            "{ERROR_PREFIX}: {path}{} (topic {}{schema}{place})",
+            clip(&violation.message),
+            self.origin.topic
+        )
+    }
+
+    /// The quarantine is written first, so that a failure leaves nothing of the batch stored.
+    fn divert(
+        &mut self,
+        messages: Vec<Message>,
+        undecided: Undecided,
+        io: &mut Io,
+    ) -> Result<Decision, Wait> {
+        match self.quarantine_job(messages, true, io) {
+            Some(job) => {
+                io.jobs.push(job);
+                self.undecided = Some(undecided.into());
+                Err(Wait::Job)
+            }
+            None => undecided
+                .resolve(Err(Error::Transport("the proxy is short of memory".into())))
+                .ok_or(Wait::Job),
+        }
+    }
+
+    fn quarantine_job(&self, messages: Vec<Message>, awaited: bool, io: &Io) -> Option<Job> {
+        const BYTES_PER_JOB: usize = 4096;
+        let holding = &io.services.holding;
+        // Mere copies leave half of the budget to the sends that wait.
+        let may_take = awaited || holding.used() < holding.total() / 2;
+        let bytes = BYTES_PER_JOB + messages.iter().map(Message::bytes).sum::<usize>();
+        let Some(lease) = may_take.then(|| holding.try_take(bytes)).flatten() else {
+            io.services.telemetry.series.quarantine_errors.increment(messages.len() as u64);
+            self.log("too much is waiting: see limits.memory", "cannot write to the quarantine");
+            return None;
+        };
+        let topic = self.gates.policy().quarantine.clone()?;
+        Some(Job::Quarantine { ticket: awaited.then_some(self.ticket), topic, messages, lease })
+    }
+
+    pub(super) fn finish_decision(&mut self, outcome: Result<(), Error>, io: &mut Io) {
+        let Some(undecided) = self.undecided.take() else { return };
+        match undecided.resolve(outcome) {
+            Some(decision) => {
+                self.decided = Some(decision.into());
+                self.resume_from(Wait::Job, io);
+            }
+            None => self.restart("its transaction cannot be aborted"),
+        }
+    }
+
+    /// Counts and reports a decision that has been carried out.
+    #[inline]
+    pub(super) fn record(&self, decision: Decision, send: &Send<'_>, io: &mut Io) {
+        self.count(decision.counts, send);
+        if let Some(findings) = decision.findings {
+            self.report(*findings, io);
+        }
+    }
+
+    #[cold]
+    fn report(&self, findings: Findings, io: &mut Io) {
+        let Some(stats) = &self.stats else { return };
+        for violation in &findings.violations {
+            io.services.telemetry.violation(stats, &self.origin, &findings.schema, findings.mode, violation);
+        }
+        if !findings.copies.is_empty() {
+            let job = self.quarantine_job(findings.copies, false, io);
+            io.jobs.extend(job);
+        }
+    }
+}
+
+impl Undecided {
+    fn resolve(self, outcome: Result<(), Error>) -> Option<Decision> {
+        let Err(error) = outcome else { return Some(self.if_done) };
+        let mut decision = self.if_failed?;
+        if let Action::Refuse(text) = &mut decision.action {
+            *text += &format!("; the quarantine cannot be written: {}", clip(&error.to_string()));
+        }
+        Some(decision)
+    }
+}
