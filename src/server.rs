@@ -88,7 +88,7 @@ impl Server {
         admin.reload()?;
         // A newly bound contract must be there before its rule is, or its topic would refuse everything meanwhile.
         self.services.rulebook.expect(&config.policy, &config.contracts);
-        self.admin.rebind_contracts().await;
+        self.admin.rebind_contracts().await?;
         self.services.rulebook.configure(config.policy, config.contracts);
         let keys = written.needing_restart(&config.written);
         if !keys.is_empty() {
