@@ -81,6 +81,7 @@ pub struct Link {
     window: usize,
     budget: Budget,
     lease: Lease,
+    leased_at: Instant,
     awaited_lease: Option<BoxFuture<'static, Lease>>,
     unflushed: bool,
     reading: Progress,
@@ -122,11 +123,17 @@ impl Link {
             window: IDLE_WINDOW,
             budget,
             lease: Lease::default(),
+            leased_at: Instant::now(),
             awaited_lease: None,
             unflushed: false,
             reading: Progress::new(),
             writing: Progress::new(),
         }
+    }
+
+    /// Leases later buffers from another budget.
+    pub fn draw_on(&mut self, budget: Budget) {
+        self.budget = budget;
     }
 
     /// Every whole frame that has arrived. `limit` is the most that a length prefix may say.
@@ -193,10 +200,9 @@ impl Link {
     /// To be called about once a second. Frees an idle buffer, and tells how long the peer has been silent.
     pub fn tick(&mut self, now: Instant, stall_timeout: Duration) -> Result<Duration, LinkError> {
         let silent = self.reading.stood_still(now);
-        let keeps_others_waiting =
-            self.lease.bytes() > MAX_WINDOW && self.budget.try_take(MAX_WINDOW).is_none();
-        let patience = if keeps_others_waiting { stall_timeout.min(CONTENDED_STALL) } else { stall_timeout };
-        if !self.buffer.is_empty() && silent > patience {
+        let trickles =
+            self.reading.waiting && self.keeps_others_waiting() && now - self.leased_at > stall_timeout;
+        if !self.buffer.is_empty() && (trickles || silent > self.patience(stall_timeout)) {
             return Err(LinkError::StalledSending);
         }
         if self.writing.stood_still(now) > stall_timeout {
@@ -207,6 +213,15 @@ impl Link {
             self.reallocate(IDLE_WINDOW, Lease::default());
         }
         Ok(silent)
+    }
+
+    /// How long a peer may hold up this link's buffer, by not filling it or not taking its frames.
+    pub fn patience(&self, stall_timeout: Duration) -> Duration {
+        if self.keeps_others_waiting() { stall_timeout.min(CONTENDED_STALL) } else { stall_timeout }
+    }
+
+    fn keeps_others_waiting(&self) -> bool {
+        self.lease.bytes() > MAX_WINDOW && self.budget.try_take(MAX_WINDOW).is_none()
     }
 
     fn poll_some(
@@ -286,6 +301,9 @@ impl Link {
     }
 
     fn reallocate(&mut self, size: usize, lease: Lease) {
+        if size > MAX_WINDOW {
+            self.leased_at = Instant::now();
+        }
         let mut buffer = BytesMut::with_capacity(size);
         buffer.extend_from_slice(&self.buffer);
         (self.buffer, self.allocated, self.lease) = (buffer, size, lease);

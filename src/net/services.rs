@@ -13,6 +13,8 @@ use crate::registry::{Cache, Rulebook, Source};
 use crate::telemetry::Telemetry;
 use crate::wire::Budget;
 
+const STRANGERS_BYTES: usize = 4 << 20;
+
 pub struct Services {
     pub limits: Limits,
     pub schema_refresh: Duration,
@@ -24,6 +26,8 @@ pub struct Services {
     ///
     /// Apart, so that those who hold messages can always read on to where they let them go.
     pub holding: Budget,
+    /// For the frames of clients that no broker has accepted yet, so that strangers starve only each other.
+    pub strangers: Budget,
     pub pool: Pool,
     /// Cancelled when the proxy begins to shut down.
     pub draining: CancellationToken,
@@ -40,6 +44,7 @@ impl Services {
             telemetry: Arc::new(Telemetry::new(limits.topic_series)),
             transit: Budget::new(limits.memory / 2),
             holding: Budget::new(limits.memory / 2),
+            strangers: Budget::new(STRANGERS_BYTES),
             pool: Pool::new(std::thread::available_parallelism().map_or(1, NonZero::get)),
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),

@@ -152,7 +152,9 @@ fn provider() -> Arc<CryptoProvider> {
 /// The last one, which is the first in the RFC 2253 text that the broker reads.
 fn common_name(certificate: &CertificateDer<'_>) -> Option<String> {
     let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-    certificate.subject().iter_common_name().last()?.as_str().ok().map(str::to_owned)
+    let name = certificate.subject().iter_common_name().last()?.as_str().ok()?;
+    // A broker takes a blank principal for none, and the client would have our own role.
+    (!name.chars().all(|c| c.is_whitespace() || c.is_control())).then(|| name.into())
 }
 
 fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {

@@ -111,6 +111,10 @@ impl Source for BrokerSchemas {
         Ok(Registered { found: Some((number, definition)), schema }.into())
     }
 
+    fn serves_through_an_outage(value: &Registered) -> bool {
+        !matches!(value.schema, TopicSchema::Unknown)
+    }
+
     fn bytes(value: &Registered) -> usize {
         value.found.as_ref().map_or(0, |(_, definition)| definition.data.len() * BYTES_PER_DEFINITION_BYTE)
     }

@@ -43,6 +43,11 @@ pub trait Source: Send + Sync + 'static {
         known: Option<Arc<Self::Value>>,
     ) -> impl Future<Output = Result<Arc<Self::Value>, Unavailable>> + Send;
 
+    /// False for a value that would condemn messages, such as "no such version", if it were out of date.
+    fn serves_through_an_outage(_value: &Self::Value) -> bool {
+        true
+    }
+
     /// Roughly how much memory a value takes.
     fn bytes(value: &Self::Value) -> usize;
 }
@@ -157,6 +162,9 @@ impl<S: Source> Cache<S> {
         self.telemetry.series.cache_hits.increment(1);
         if freshness == Freshness::Recent && asked.elapsed() < self.refresh {
             return Ok(Held(entry, known));
+        }
+        if !S::serves_through_an_outage(&known) {
+            return self.fetch(key, &entry).await.map(|value| Held(entry, value));
         }
         let newer = timeout(RECHECK_PATIENCE, self.fetch(key, &entry)).await.ok().and_then(Result::ok);
         Ok(Held(entry, newer.unwrap_or(known)))

@@ -128,7 +128,7 @@ async fn greet(
     vet_schemas: bool,
 ) -> anyhow::Result<Option<(Established, Option<String>)>> {
     let Accepted { stream, address, principal } = accepted;
-    let mut client = Link::new(stream, cluster.services.transit.clone());
+    let mut client = Link::new(stream, cluster.services.strangers.clone());
     let first = client.frame(MAX_HANDSHAKE_FRAME).await.context("expected a Pulsar client's Connect")?;
     let request = Command::parse(&first)?;
     ensure!(request.kind == kind::CONNECT, "expected Connect, found command {}", request.kind);
@@ -166,6 +166,7 @@ async fn greet(
         .varint(connected::MAX_MESSAGE_SIZE, max_message_size as u64)
         .bytes_if(connected::FEATURES, safe_features(answer, connected::FEATURES)?);
     client.send(frame(kind::CONNECTED, connected)).await?;
+    client.draw_on(cluster.services.transit.clone());
     let client_version = clip(&request.text(connect::CLIENT_VERSION)).to_owned();
     let dialect = Dialect::of(&client_version, &cluster.settings.dialects);
     let peer =

@@ -171,7 +171,10 @@ impl Connection {
             return Ok(false);
         }
         let (now, services) = (Instant::now(), &self.cluster.services);
-        let silent = self.client.tick(now, services.limits.stall_timeout).context("the client")?;
+        let silent = self
+            .client
+            .tick(now, self.broker.patience(services.limits.stall_timeout))
+            .context("the client")?;
         self.broker.tick(now, services.limits.stall_timeout).context("the broker")?;
         ensure!(silent <= services.limits.idle_timeout, "the client is silent past limits.idle_timeout");
         if services.draining.is_cancelled() {

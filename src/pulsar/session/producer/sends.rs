@@ -28,7 +28,7 @@ impl Producer {
         if !self.mode().blocks() {
             self.forward(&send.frame, &send, io);
             if self.mode() == Mode::Off {
-                return self.count(Counts { unchecked: send.messages(), ..Counts::default() }, &send);
+                return self.count_unchecked(&send);
             }
         }
         if self.wait.is_none() {
@@ -86,6 +86,9 @@ impl Producer {
             _ => (MAX_BACKLOG_BYTES, io.services.holding.try_take(cost)),
         };
         let fits = lease.is_some() && self.backlog.bytes() <= room;
+        if !fits && !self.mode().blocks() && self.wait == Some(Wait::Schema) {
+            return self.count_unchecked(send);
+        }
         self.backlog.push(send, message_length, lease.unwrap_or_default());
         // A send that waits alone for the broker or a job is let be, or it might never get its turn.
         let alone = self.backlog.bytes() == cost && matches!(self.wait, Some(Wait::Job | Wait::Replies));
@@ -190,10 +193,12 @@ impl Producer {
 
     /// Under `audit` the backlog holds copies of sends that are with the broker already.
     pub(super) fn drop_audit_backlog(&mut self) {
-        self.backlog
-            .sends()
-            .for_each(|send| self.count(Counts { unchecked: send.messages(), ..Counts::default() }, &send));
+        self.backlog.sends().for_each(|send| self.count_unchecked(&send));
         self.clear_backlog();
+    }
+
+    fn count_unchecked(&self, send: &Send<'_>) {
+        self.count(Counts { unchecked: send.messages(), ..Counts::default() }, send);
     }
 
     #[inline]
