@@ -9,30 +9,28 @@ mod trial;
 
 use std::sync::Arc;
 
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::header;
+use axum::response::Response;
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
-use serde_json::json;
-use tokio::sync::Semaphore;
+use axum::{Router, middleware};
 
 pub use self::assets::assets;
 use self::history::History;
+use super::failure::Failure;
 use crate::net::Services;
 use crate::policy::Topic;
 use crate::pulsar::Cluster;
-use crate::registry::Unavailable;
 
 /// What the page reads, under `/api`. The port's token guards it.
 pub fn api(services: Arc<Services>, cluster: Option<Arc<Cluster>>) -> Router {
     let history = History::start(&services);
-    let page = Page { services, cluster, history, trials: Semaphore::new(trial::AT_ONCE) };
+    let page = Page { services, cluster, history };
     Router::new()
         .route("/api/overview", get(overview::get))
         .route("/api/topic", get(topic::get))
         .route("/api/try", post(trial::post))
         .route_layer(middleware::map_response(async |response: Response| {
-            ([(header::CACHE_CONTROL, "no-store"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], response)
+            ([(header::CACHE_CONTROL, "no-store")], response)
         }))
         .with_state(Arc::new(page))
 }
@@ -41,14 +39,13 @@ struct Page {
     services: Arc<Services>,
     cluster: Option<Arc<Cluster>>,
     history: Arc<History>,
-    trials: Semaphore,
 }
 
 impl Page {
     /// The topic that a person means. A name on the page is taken as it stands, and Pulsar's may be short.
-    fn topic(&self, name: &str) -> Result<Topic, Problem> {
+    fn topic(&self, name: &str) -> Result<Topic, Failure> {
         if name.is_empty() {
-            return Err(Problem(StatusCode::BAD_REQUEST, "name a topic".into()));
+            return Err(Failure::invalid("name a topic"));
         }
         let listed = || self.services.telemetry.topics().iter().any(|stats| stats.name() == name);
         Ok(if self.cluster.is_some() && !listed() { Topic::pulsar(name) } else { as_it_stands(name) })
@@ -58,18 +55,4 @@ impl Page {
 /// A name that is in its one spelling already, of either protocol.
 fn as_it_stands(name: &str) -> Topic {
     Topic::kafka(name)
-}
-
-struct Problem(StatusCode, String);
-
-impl From<Unavailable> for Problem {
-    fn from(cause: Unavailable) -> Self {
-        Self(StatusCode::BAD_GATEWAY, format!("the topic's schema cannot be read: {cause}"))
-    }
-}
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        (self.0, Json(json!({ "message": self.1 }))).into_response()
-    }
 }

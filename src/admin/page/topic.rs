@@ -8,7 +8,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Page, Problem, outline};
+use super::{Failure, Page, outline};
+use crate::policy::rules::Rule;
 use crate::policy::{Contract, Topic, TopicSchema};
 use crate::pulsar::{Cluster, Registered, SchemaKey};
 use crate::registry::{Freshness, Unavailable};
@@ -33,7 +34,7 @@ struct Version {
     fault: Option<String>,
 }
 
-pub async fn get(State(page): State<Arc<Page>>, Query(named): Query<Named>) -> Result<Json<Value>, Problem> {
+pub async fn get(State(page): State<Arc<Page>>, Query(named): Query<Named>) -> Result<Json<Value>, Failure> {
     let topic = page.topic(&named.topic)?;
     let policy = page.services.rulebook.for_topic(&topic);
     let versions = match page.cluster.as_ref().filter(|_| topic.is_pulsar()) {
@@ -45,7 +46,7 @@ pub async fn get(State(page): State<Arc<Page>>, Query(named): Query<Named>) -> R
         "mode": policy.mode,
         "strict": policy.strictness == Strictness::Strict,
         "quarantine": policy.quarantine.as_ref().map(Topic::as_str),
-        "rules": Vec::<String>::new(),
+        "rules": policy.rules.iter().map(Rule::expression).collect::<Vec<_>>(),
         "contract": policy.contract.map(contract),
         "versions": versions.as_deref().unwrap_or_default(),
         "versions_fault": versions.as_ref().err().map(Unavailable::to_string),

@@ -3,22 +3,18 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::body::{Body, Bytes, to_bytes};
+use axum::body::Bytes;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::topic::registered;
-use super::{Page, Problem};
+use super::{Failure, Page};
+use crate::admin::body;
 use crate::net::Limits;
 use crate::policy::{Gate, TopicSchema, Verdict};
-
-/// With [`MAX_BYTES`], bounds the memory that trials take outside the budget.
-pub const AT_ONCE: usize = 2;
-/// Above what either broker accepts by default.
-const MAX_BYTES: usize = 8 << 20;
+use crate::registry::Unavailable;
 
 #[derive(Deserialize)]
 pub struct Target {
@@ -28,21 +24,26 @@ pub struct Target {
 }
 
 pub fn max_bytes(limits: &Limits) -> usize {
-    limits.message_size.min(MAX_BYTES)
+    limits.message_size.min(body::MAX_BYTES)
 }
 
 pub async fn post(
     State(page): State<Arc<Page>>,
     Query(target): Query<Target>,
-    body: Body,
-) -> Result<Json<Value>, Problem> {
-    let _turn = page.trials.acquire().await;
-    let payload = read(body, &page.services.limits).await?;
+    payload: Bytes,
+) -> Result<Json<Value>, Failure> {
+    let most = max_bytes(&page.services.limits);
+    if payload.len() > most {
+        return Err(Failure::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("a payload may have at most {most} bytes"),
+        ));
+    }
     let topic = page.topic(&target.topic)?;
     let policy = page.services.rulebook.for_topic(&topic);
     let (label, schema) = match page.cluster.as_ref().filter(|_| topic.is_pulsar()) {
         Some(cluster) => {
-            let registered = registered(cluster, &topic, target.version).await?;
+            let registered = registered(cluster, &topic, target.version).await.map_err(unavailable)?;
             (registered.label(), registered.schema.clone())
         }
         None => (None, TopicSchema::None),
@@ -66,12 +67,6 @@ pub async fn post(
     })))
 }
 
-async fn read(body: Body, limits: &Limits) -> Result<Bytes, Problem> {
-    let most = max_bytes(limits);
-    timeout(limits.stall_timeout, to_bytes(body, most))
-        .await
-        .map_err(|_| Problem(StatusCode::REQUEST_TIMEOUT, "the payload took too long to arrive".into()))?
-        .map_err(|_| {
-            Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("a payload may have at most {most} bytes"))
-        })
+fn unavailable(cause: Unavailable) -> Failure {
+    Failure::new(StatusCode::BAD_GATEWAY, format!("the topic's schema cannot be read: {cause}"))
 }

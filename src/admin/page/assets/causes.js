@@ -29,8 +29,7 @@ function row(cause) {
       "td.number",
       {},
       html("strong", {}, count(cause.count)),
-      html("div.quiet", {}, FATES[cause.mode]),
-      html("div.quiet", {}, ago(cause.seconds_ago)),
+      html("div.quiet", {}, `${FATES[cause.mode]} ${ago(cause.seconds_ago)}`),
     ),
   );
 }

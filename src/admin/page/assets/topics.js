@@ -2,6 +2,7 @@
 
 import { spark } from "./charts.js";
 import { byId, html, update } from "./dom.js";
+import { rate } from "./format.js";
 import { modeBadge, quiet, showTable, topicLink } from "./parts.js";
 
 /** @import { Paged, TopicRow } from "./api.js" */
@@ -24,12 +25,18 @@ function row({ name, mode, schema, contract, traffic }, chosen) {
   const { link, namespace } = topicLink(name);
   const title = mode === null ? [name, quiet("past limits.topic_series")] : [link, quiet(namespace)];
   const checks = [schema, contract && `contract ${contract}`].filter(Boolean);
+  const [, , , unchecked] = traffic.rates;
   return html(
     "tr",
     { "data-key": name, "aria-current": chosen },
     html("td", {}, ...title),
     html("td", {}, mode && modeBadge(mode)),
-    html("td", {}, checks[0] ?? (mode && quiet("none")), quiet(checks[1])),
+    html(
+      "td",
+      {},
+      checks[0] ?? (mode && "none"),
+      quiet(checks[1], unchecked > 0 && `${rate(unchecked)}/s unchecked`),
+    ),
     html("td.number", {}, spark(traffic, "valid")),
     html("td.number", {}, spark(traffic, "invalid")),
   );
