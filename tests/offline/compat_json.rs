@@ -87,6 +87,16 @@ fn moving_a_subschema_or_describing_it_changes_nothing() {
 }
 
 #[test]
+fn what_is_beyond_proof_passes_only_unchanged_and_the_refusal_says_so() {
+    let sealed = |name: &str, title| {
+        let choice = json!([{"$ref": "#/$defs/a"}, {"properties": {name: true}}]);
+        json!({"anyOf": choice, "unevaluatedProperties": false, "$defs": {"a": {"title": title}}})
+    };
+    assert_eq!(backward(&sealed("title", "A"), &sealed("title", "B")), "ok");
+    assert_contains(&backward(&sealed("title", "A"), &sealed("default", "A")), "cannot be proved");
+}
+
+#[test]
 fn a_keyword_that_the_writers_draft_ignores_proves_nothing() {
     let old = json!({"$schema": "http://json-schema.org/draft-04/schema#", "const": 1});
     assert_contains(&backward(&old, &json!({"const": 1})), "only listed values");

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Inclusion;
-use super::node::Node;
+use super::node::{CONDITIONAL, Node};
 use super::written::{STRING, Written, strings};
 use crate::schema::compat::{Outcome, refuse};
 
@@ -18,7 +18,12 @@ impl<'a> Inclusion<'a> {
             self.pattern_properties(pattern, schema, written)?;
         }
         if let Some((schema, scope)) = reader.leftovers() {
-            self.leftover_properties(schema, &scope, written)?;
+            let is_exact =
+                reader.has_any(&["additionalProperties"]) || !scope.iter().any(|it| it.has_any(&CONDITIONAL));
+            match self.leftover_properties(schema, &scope, written) {
+                Err(_) if !is_exact => self.unproved("unevaluatedProperties"),
+                outcome => outcome,
+            }?;
         }
         if let Some(names) = reader.child("propertyNames") {
             self.includes(names, Written::all_of(written.children("propertyNames")).only(STRING))
@@ -68,9 +73,17 @@ impl<'a> Inclusion<'a> {
         }
         for (pattern, value) in written.undeclared() {
             let mut patterns = scope.iter().flat_map(|part| part.named("patternProperties"));
-            if !patterns.any(|(known, _)| Some(known) == pattern) && !self.holds(schema, value) {
-                let (reading, writing) = (self.direction.reader(), self.direction.writer());
-                return refuse(format!("{writing} allows undeclared properties that {reading} does not"));
+            if patterns.any(|(known, _)| Some(known) == pattern) {
+                continue;
+            }
+            let is_about_values = schema.value != false && !value.parts.is_empty();
+            match self.includes(schema, value) {
+                Ok(()) => {}
+                Err(refusal) if is_about_values => return Err(refusal.within("*")),
+                Err(_) => {
+                    let (reading, writing) = (self.direction.reader(), self.direction.writer());
+                    return refuse(format!("{writing} allows undeclared properties that {reading} does not"));
+                }
             }
         }
         Ok(())
@@ -97,9 +110,12 @@ impl<'a> Inclusion<'a> {
         // The index past every prefix stands for all the rest.
         let rest = prefixes.max().unwrap_or(0);
         for index in 0..=rest {
-            if let Some(schema) = reader.item(index).or_else(|| reader.child("unevaluatedItems")) {
+            if let Some(schema) = reader.item(index) {
                 let step = if index == rest { "[]".into() } else { format!("[{index}]") };
                 self.includes(schema, written.item(index)).map_err(|refusal| refusal.within(&step))?;
+            } else if reader.child("unevaluatedItems").is_some_and(|it| !self.holds(it, written.item(index)))
+            {
+                return self.unproved("unevaluatedItems");
             }
         }
         let Some(wanted) = reader.child("contains") else { return Ok(()) };

@@ -2,20 +2,17 @@
 //! so this looks for a proof, keyword by keyword, and refuses when it finds none.
 
 mod containers;
+mod copy;
 mod limits;
 mod node;
 mod written;
 
-use serde_json::Value;
-
 use super::walk::{Memo, Walk, too_intricate};
 use super::{Direction, Outcome, refuse};
 use crate::schema::json_schema::{Graph, JsonSchema};
-use node::{Documents, Node};
+use copy::is_copy;
+use node::{DYNAMIC, Documents, Node};
 use written::{ARRAY, OBJECT, Written};
-
-/// Only the first has a target that is known without a value.
-const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 
 pub fn reads(reader: &JsonSchema, writer: &JsonSchema, direction: Direction) -> Outcome {
     let registries = [reader, writer].map(|schema| (schema.registry().ok(), schema.base_uri()));
@@ -44,8 +41,8 @@ impl<'a> Walk for Inclusion<'a> {
 
     fn compare(&mut self, (reader, written): &Self::Pair) -> Outcome {
         let Err(refusal) = self.keywords(*reader, written) else { return Ok(()) };
-        let is_copy = |part: &Node| part.draft == reader.draft && part.value == reader.value;
-        if written.is_void() || written.parts.iter().any(is_copy) && !has_reference(reader.value) {
+        let is_inexact = reader.has_any(&["unevaluatedItems", "unevaluatedProperties"]);
+        if written.is_void() || is_inexact && written.parts.iter().any(|&part| is_copy(*reader, part)) {
             return Ok(());
         }
         // What cannot be shown of all the values at once may hold case by case.
@@ -85,7 +82,7 @@ impl<'a> Inclusion<'a> {
 
     fn keywords(&mut self, reader: Node<'a>, written: &Written<'a>) -> Outcome {
         limits::check(reader, written, self.direction)?;
-        if let Some(keyword) = REFERENCES[1..].iter().find(|keyword| reader.get(keyword).is_some()) {
+        if let Some(keyword) = DYNAMIC.iter().find(|keyword| reader.get(keyword).is_some()) {
             return self.unproved(keyword);
         }
         for part in reader.target().into_iter().chain(reader.list("allOf")) {
@@ -168,15 +165,5 @@ impl<'a> Inclusion<'a> {
             Some(otherwise) => self.includes(otherwise, written.and(twin.and_then(|it| it.child("else")))),
             None => Ok(()),
         }
-    }
-}
-
-fn has_reference(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(has_reference),
-        Value::Object(members) => {
-            members.iter().any(|(name, value)| REFERENCES.contains(&name.as_str()) || has_reference(value))
-        }
-        _ => false,
     }
 }

@@ -9,8 +9,14 @@ use serde_json::{Value, json};
 
 use crate::schema::json_schema::{Graph, Subschema};
 
+/// References whose target is known only when there is a value.
+pub const DYNAMIC: [&str; 2] = ["$dynamicRef", "$recursiveRef"];
+/// Keywords whose subschemas evaluate properties and items only in some cases.
+pub const CONDITIONAL: [&str; 7] =
+    ["anyOf", "oneOf", "if", "dependencies", "dependentSchemas", DYNAMIC[0], DYNAMIC[1]];
+
 /// How often a proof may look at one schema's keywords and values: a few seconds' work.
-const MAX_LOOKS: usize = 50_000_000;
+const MAX_LOOKS: usize = 20_000_000;
 
 /// A schema's subschemas, and those of its patterns that have been compiled.
 pub struct Documents<'a> {
@@ -75,6 +81,10 @@ impl<'a> Node<'a> {
     pub fn named(self, keyword: &str) -> impl Iterator<Item = (&'a str, Self)> + use<'a> {
         let members = self.get(keyword).and_then(Value::as_object).into_iter().flatten();
         members.map(move |(name, value)| (name.as_str(), self.at(value)))
+    }
+
+    pub fn is_subschema(self) -> bool {
+        self.subschema.is_some()
     }
 
     pub fn target(self) -> Option<Self> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::node::Node;
+use super::node::{CONDITIONAL, Node};
 
 /// A set of JSON's types, with whole numbers apart from the others.
 pub type Types = u8;
@@ -28,10 +28,6 @@ pub const TYPE_NAMES: [(&str, Types); 7] = [
     ("boolean", BOOLEAN),
     ("null", NULL),
 ];
-
-/// Keywords whose subschemas declare properties only in some cases.
-const CONDITIONAL: [&str; 7] =
-    ["anyOf", "oneOf", "if", "dependencies", "dependentSchemas", "$dynamicRef", "$recursiveRef"];
 
 /// The values that satisfy all of several subschemas.
 #[derive(Clone, PartialEq, Eq, Hash)]
