@@ -1,1 +1,0 @@
-//! A Confluent-compatible registry as a source of schemas.
