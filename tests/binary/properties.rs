@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use fastrand::Rng;
-use prost::Message;
-use schemagate::schema::{Definition, Format, Source, protobuf};
+use schemagate::schema::{Definition, Format, Source};
 use schemagate::validate::{Compiled, Reason};
 
 use crate::oracle::{self, damage};
@@ -48,11 +47,10 @@ fn a_damaged_definition_is_refused_with_a_cause_or_can_be_used() {
     let mut outcomes = HashSet::new();
     for seed in 0..SEEDS / 4 {
         let rng = &mut Rng::with_seed(seed);
-        let proto = source(Format::Protobuf, oracle::protobuf::Case::generate(rng).text);
-        let mut file = protobuf::parse(&proto).unwrap().parent_file().file_descriptor_proto().clone();
-        file.source_code_info = None;
+        let case = oracle::protobuf::Case::generate(rng);
+        let descriptor = source(Format::Protobuf, case.descriptor_set());
+        let proto = source(Format::Protobuf, case.text);
         let avro = source(Format::Avro, oracle::avro::Case::generate(rng).text);
-        let descriptor = source(Format::Protobuf, file.encode_to_vec());
         for (index, (whole, rounds)) in [(avro, 10), (proto, 5), (descriptor, 30)].into_iter().enumerate() {
             for _ in 0..rounds {
                 let damaged = Source { content: damage(rng, &whole.content), ..whole.clone() };

@@ -27,6 +27,10 @@ impl Case {
         Self { lenient: compile(Strictness::Lenient), strict: compile(Strictness::Strict), text, root }
     }
 
+    pub fn descriptor_set(&self) -> Vec<u8> {
+        self.root.parent_pool().encode_to_vec()
+    }
+
     /// Well-formed, but fields repeat, are unknown or are left out, required ones too.
     pub fn well_formed_payload(&self, rng: &mut Rng) -> Vec<u8> {
         message(&self.root, 4, rng)
