@@ -20,7 +20,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     let mut races = Races::new(Criterion::default());
-    both_formats::<Event>(&mut races, "small", 4096);
+    both_formats::<Event>(&mut races, "small", 16_384);
     both_formats::<Order>(&mut races, "medium", 4096);
     both_formats::<Batch>(&mut races, "large", 1024);
     both_formats::<Wide>(&mut races, "wide", 4096);

@@ -106,7 +106,7 @@ macro_rules! workload {
     ($name:ident($rng:ident) uses [$($used:ty),*] {
         $($field:ident: $kind:ident$(<$($of:ident),*>)? as ($($prost:tt)*) = $value:expr;)*
     }) => {
-        #[derive(Clone, PartialEq, Message, Serialize)]
+        #[derive(Message, Serialize)]
         pub struct $name {
             $(#[prost($($prost)*)] $field: $kind$(<$($of),*>)?,)*
         }
@@ -220,13 +220,13 @@ fn foreign(rng: &mut Rng, length: Range<usize>) -> String {
 }
 
 /// Unions within unions: an expression of up to twelve levels.
-#[derive(Clone, PartialEq, Message, Serialize)]
+#[derive(Message, Serialize)]
 pub struct Tree {
     #[prost(oneof = "Node", tags = "1, 2, 3, 4")]
     node: Option<Node>,
 }
 
-#[derive(Clone, PartialEq, Oneof, Serialize)]
+#[derive(Oneof, Serialize)]
 enum Node {
     #[prost(int64, tag = "1")]
     Long(i64),
@@ -238,7 +238,7 @@ enum Node {
     Call(Call),
 }
 
-#[derive(Clone, PartialEq, Message, Serialize)]
+#[derive(Message, Serialize)]
 struct Call {
     #[prost(string)]
     operator: String,

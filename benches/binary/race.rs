@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode, Throughput};
 
 const ROUNDS: usize = 25;
+/// Each piece of the inputs counts with its best time. One this short is seldom interrupted on a busy machine.
+const PIECE_BYTES: usize = 64 << 10;
 
 pub struct Races {
     criterion: Criterion,
@@ -40,10 +42,14 @@ impl Races {
         group.bench_function(peer_name, |bencher| bencher.iter(|| pass(inputs, &peer)));
         group.finish();
         if chosen {
-            // Taking turns, and each side's best, keeps a busy machine from tilting the ratio.
-            let rounds = (0..ROUNDS).map(|_| (pass(inputs, &ours), pass(inputs, &peer)));
-            let (ours, peer) =
-                rounds.fold((f64::MAX, f64::MAX), |best, next| (best.0.min(next.0), best.1.min(next.1)));
+            let pieces: Vec<_> = inputs.chunks(inputs.len().div_ceil(bytes.div_ceil(PIECE_BYTES))).collect();
+            let mut best = [vec![Duration::MAX; pieces.len()], vec![Duration::MAX; pieces.len()]];
+            for _ in 0..ROUNDS {
+                keep_best(&mut best[0], &pieces, &ours);
+                keep_best(&mut best[1], &pieces, &peer);
+            }
+            let [ours, peer] =
+                best.map(|best| best.iter().sum::<Duration>().as_nanos() as f64 / inputs.len() as f64);
             let (size, ratio) = (bytes / inputs.len(), peer / ours);
             self.rows.push(format!("{name:<20}{size:>9}{ours:>13.0}{peer:>13.0}{ratio:>7.1}x  {peer_name}"));
         }
@@ -56,9 +62,14 @@ impl Races {
     }
 }
 
-/// Nanoseconds for each input.
-fn pass(inputs: &[Vec<u8>], check: impl Fn(&[u8]) -> bool) -> f64 {
-    let start = Instant::now();
+fn keep_best(best: &mut [Duration], pieces: &[&[Vec<u8>]], check: impl Fn(&[u8]) -> bool) {
+    for (best, piece) in best.iter_mut().zip(pieces) {
+        let start = Instant::now();
+        pass(piece, &check);
+        *best = start.elapsed().min(*best);
+    }
+}
+
+fn pass(inputs: &[Vec<u8>], check: impl Fn(&[u8]) -> bool) {
     assert!(inputs.iter().all(|input| check(black_box(input))));
-    start.elapsed().as_nanos() as f64 / inputs.len() as f64
 }

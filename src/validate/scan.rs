@@ -44,8 +44,9 @@ fn long_varint(data: &[u8], at: usize) -> Option<(u64, usize)> {
 /// The end of a varint whose value does not matter.
 #[inline(always)]
 pub(super) fn skip_varint(data: &[u8], at: usize, width: Width) -> Option<usize> {
-    if let Some(word) = data.get(at..).and_then(<[u8]>::first_chunk) {
-        let last = (!u64::from_le_bytes(*word) & 0x8080_8080_8080_8080).trailing_zeros() as usize / 8;
+    if let Some((word, skipped)) = window(data, at) {
+        let ends = (!u64::from_le_bytes(*word) & 0x8080_8080_8080_8080).unbounded_shr(8 * skipped);
+        let last = ends.trailing_zeros() as usize / 8;
         if last < (width.bytes - 1).min(8) {
             return Some(at + last + 1);
         }
@@ -119,30 +120,47 @@ fn varint_ends(window: &[u8; WINDOW], width: Width) -> (u32, u32) {
 /// Whether `data[start..end]` is UTF-8.
 #[inline(always)]
 pub(super) fn is_text(data: &[u8], start: usize, end: usize) -> bool {
-    if end - start <= WINDOW
-        && let Some(last_window) = data.len().checked_sub(WINDOW)
-    {
-        let from = start.min(last_window);
-        if let Some(window) = data[from..].first_chunk()
-            && (u64::from(high_bits(window, 0)) >> (start - from)) as u32 & low_bits(end - start) == 0
-        {
+    if let Some((window, skipped)) = window(data, start) {
+        let ascii = ((u64::from(high_bits(window, 0)) | 1 << WINDOW) >> skipped).trailing_zeros();
+        if end - start <= ascii as usize {
             return true;
         }
     }
     is_utf8(&data[start..end])
 }
 
+#[inline(never)]
 pub(super) fn is_utf8(text: &[u8]) -> bool {
     // simdutf8 reads anything shorter byte by byte.
     const BLOCK: usize = 64;
+    if is_short_ascii(text) {
+        return true;
+    }
     if text.len() >= BLOCK {
         return simdutf8::basic::from_utf8(text).is_ok();
     }
-    text.is_ascii() || {
-        let mut block = [0; BLOCK];
-        block[..text.len()].copy_from_slice(text);
-        simdutf8::basic::from_utf8(&block).is_ok()
+    let mut block = [0; BLOCK];
+    block[..text.len()].copy_from_slice(text);
+    simdutf8::basic::from_utf8(&block).is_ok()
+}
+
+#[inline(always)]
+fn is_short_ascii(text: &[u8]) -> bool {
+    match (text.first_chunk(), text.last_chunk()) {
+        (Some(first), Some(last)) if text.len() <= 3 * WINDOW => {
+            let middle = text[(text.len() - WINDOW) / 2..].first_chunk().unwrap_or(first);
+            high_bits(first, 0) | high_bits(middle, 0) | high_bits(last, 0) == 0
+        }
+        (None, _) => text.is_ascii(),
+        _ => false,
     }
+}
+
+/// The `N` bytes from `at`, or the payload's last `N` and how many of them come before `at`.
+#[inline(always)]
+fn window<const N: usize>(data: &[u8], at: usize) -> Option<(&[u8; N], u32)> {
+    let from = at.min(data.len().checked_sub(N)?);
+    Some((data[from..].first_chunk()?, (at - from) as u32))
 }
 
 /// The top bit of each byte, once `raise` is added to it.

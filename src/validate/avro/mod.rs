@@ -3,6 +3,7 @@
 mod compile;
 mod explain;
 mod logical;
+mod optional;
 
 use explain::explain;
 use logical::Precision;
@@ -118,6 +119,9 @@ impl AvroValidator {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn step(&self, step: &Step, data: &[u8], mut at: usize, depth: usize) -> Result<usize, Violation> {
         if let Some(null) = step.null {
+            if let Some(end) = optional::skip(&step.op, null, data, at) {
+                return Ok(end);
+            }
             let (branch, next) = index(data, at, 2).ok_or_else(|| explain::branch(data, at, 2))?;
             if branch == usize::from(null) {
                 return Ok(next);

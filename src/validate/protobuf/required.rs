@@ -19,9 +19,11 @@ pub(super) struct Seen {
 
 impl Seen {
     #[inline(always)]
-    pub(super) fn add(&mut self, rank: u32) {
-        self.first_64 |= 1u64.unbounded_shl(rank);
-        self.further += u32::from(rank == u64::BITS + self.further);
+    pub(super) fn add<const REQUIRED: bool>(&mut self, rank: u32) {
+        if REQUIRED {
+            self.first_64 |= 1u64.unbounded_shl(rank);
+            self.further += u32::from(rank == u64::BITS + self.further);
+        }
     }
 
     #[inline(always)]
