@@ -11,7 +11,7 @@ from harness.broker import Broker, shared_broker
 from harness.certs import Authority
 from harness.proxy import Proxy
 
-_LOG_LINES_SHOWN = 40
+_LOG_LINES_SHOWN = 20
 
 
 def pytest_addoption(parser):

@@ -38,9 +38,9 @@ class Driver:
         return self
 
     def disconnect(self):
-        if self._connected and self._process.running:
+        connected, self._connected = self._connected, False
+        if connected and self._process.running:
             self.call("disconnect")
-        self._connected = False
 
     def producer(self, topic, **options):
         options = {"sendTimeoutMs": 120_000, "batchDelayMs": 10} | options
@@ -65,9 +65,13 @@ class Driver:
         pipes = self._process.popen
         pipes.stdin.write(json.dumps({"op": op, **fields}, default=_to_json).encode() + b"\n")
         pipes.stdin.flush()
-        if not select.select([pipes.stdout], [], [], _PATIENCE_SECONDS)[0]:
+        try:
+            answered = select.select([pipes.stdout], [], [], _PATIENCE_SECONDS)[0]
+            assert answered, f"the {self.name} client hangs in `{op}`"
+        except BaseException:
+            # A late reply would be taken for the next request's.
             self.kill()
-            raise AssertionError(f"the {self.name} client hangs in `{op}`")
+            raise
         line = pipes.stdout.readline()
         assert line, f"the {self.name} client ended with code {self._process.wait()} in `{op}`"
         reply = json.loads(line)

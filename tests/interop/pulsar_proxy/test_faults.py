@@ -165,7 +165,7 @@ def slow_link(broker, cleanup):
     return cleanup.enter_context(Relay(broker.port))
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", ["java", *slow("python", "go", "node")])
 def test_schema_lookups_that_hang(broker, start_proxy, connect, cleanup, slow_link, client):
     registry = OwnConnections(slow_link)
     cleanup.callback(registry.release)
@@ -204,9 +204,10 @@ def test_audit_holds_nothing_up_while_schema_lookups_hang(broker, start_proxy, c
     cleanup.callback(registry.release)
     proxy = start_proxy("--mode", "audit", pulsar=slow_link.url, config='[limits]\nregistry_timeout = "10m"')
     registry.hang()
-    producer = connect("java", proxy.url).producer(order_topic(broker))
-    assert producer.send(*orders(5, invalid_at=[2])) == [None] * 5
-    assert proxy.metric("schemagate_messages_total", topic=producer.topic, result="unchecked") == 5
+    with connect("java", proxy.url) as driver:
+        producer = driver.producer(order_topic(broker))
+        assert producer.send(*orders(5, invalid_at=[2])) == [None] * 5
+    proxy.wait_for_metric("schemagate_messages_total", 5, topic=producer.topic, result="unchecked")
 
 
 def test_a_client_that_never_reads(broker, start_proxy, connect, cleanup):

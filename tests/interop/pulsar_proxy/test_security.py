@@ -20,7 +20,7 @@ PERMISSIONS = {
     "reader": ["consume"],
     # The role in the proxy's certificate, with which it vouches for clients that have certificates.
     "proxy": ["produce", "consume"],
-    # The role in the proxy's token, with which it reads schemas and writes quarantine topics.
+    # The role in the proxy's token, or else its principal, for schemas and quarantine topics.
     "schemagate": ["produce", "consume"],
 }
 
@@ -72,12 +72,13 @@ def secured(tmp_path_factory, authority):
 
 @pytest.fixture
 def secure_proxy(secured, authority, start_proxy):
-    def start(*, client_ca=None, broker_ca=authority.cert, rules="", ready=True):
-        identity = authority.issue("proxy")
+    def start(*, client_ca=None, broker_ca=authority.cert, role="proxy", rules="", ready=True):
+        identity = authority.issue(role)
         own = f'cert_file = "{identity.cert}"\nkey_file = "{identity.key}"'
+        token = f'token_file = "{secured.token_file("schemagate")}"'
         config = f"""
             [pulsar]
-            token_file = "{secured.token_file("schemagate")}"
+            {'principal = "schemagate"' if client_ca else token}
             [pulsar.tls]
             {own}
             {f'client_ca_file = "{client_ca}"' if client_ca else ""}
@@ -91,9 +92,9 @@ def secure_proxy(secured, authority, start_proxy):
     return start
 
 
-def refusal(connect, client, url, topic, **credentials):
+def refusal(connect, client, url, topic, **options):
     """The error with which a client fails to get a producer."""
-    with pytest.raises(ClientError) as raised, connect(client, url, timeoutMs=3000, **credentials) as driver:
+    with pytest.raises(ClientError) as raised, connect(client, url, **options) as driver:
         driver.producer(topic)
     return str(raised.value)
 
@@ -138,24 +139,31 @@ def test_a_client_without_credentials_gets_none_of_the_proxys(secured, secure_pr
         assert "Authentication" in refusal(connect, "java", url, topic, ca=authority.cert), url
 
 
+def assert_shut_out(connect, proxy, topic, cause, **options):
+    """The client never gets a producer, and the proxy's log says why."""
+
+    def tried():
+        refusal(connect, "java", proxy.tls_url, topic, timeoutMs=500, **options)
+        return cause in proxy.log()
+
+    wait_for(tried, f"{cause!r} in the proxy's log", timeout=60)
+
+
 def test_a_certificate_from_another_authority(secured, secure_proxy, authority, connect, tmp_path):
-    proxy, topic = secure_proxy(client_ca=authority.cert), order_topic(secured)
-    refusal(
-        connect,
-        "java",
-        proxy.tls_url,
-        topic,
-        ca=authority.cert,
-        **Authority(tmp_path).issue("writer")._asdict(),
-    )
-    proxy.wait_for_log("certificate")
+    proxy, foreign = secure_proxy(client_ca=authority.cert), Authority(tmp_path).issue("writer")._asdict()
+    assert_shut_out(connect, proxy, order_topic(secured), "certificate", ca=authority.cert, **foreign)
+
+
+def test_a_proxy_that_may_not_vouch_says_so(secured, secure_proxy, authority, connect):
+    proxy = secure_proxy(client_ca=authority.cert, role="schemagate", ready=False)
+    writer = authority.issue("writer")._asdict()
+    assert_shut_out(connect, proxy, order_topic(secured), "proxyRoles", ca=authority.cert, **writer)
 
 
 def test_a_broker_with_an_untrusted_certificate(secured, secure_proxy, authority, connect, tmp_path):
     proxy = secure_proxy(broker_ca=Authority(tmp_path, "another").cert, ready=False)
-    credentials = {"ca": authority.cert, "tokenFile": secured.token_file("writer")}
-    refusal(connect, "java", proxy.tls_url, order_topic(secured), **credentials)
-    proxy.wait_for_log("certificate")
+    token = secured.token_file("writer")
+    assert_shut_out(connect, proxy, order_topic(secured), "certificate", ca=authority.cert, tokenFile=token)
 
 
 def test_the_proxys_own_role_writes_the_quarantine(secured, secure_proxy, authority, connect):

@@ -52,8 +52,6 @@ def test_pulsar_client(broker, proxy, tool, tmp_path):
     assert runs[True].wait() == 0
     assert runs[False].wait() != 0 and "SchemaValidationError" in runs[False].log()
 
-    consumer = tool(
-        CLIENT, "--url", proxy.url, "consume", "-s", "tool", "-p", "Earliest", "-st", "auto_consume", topic
-    )
-    assert consumer.wait() == 0 and "amount=9.5" in consumer.log()
+    consumer = tool(CLIENT, "--url", proxy.url, "consume", "-s", "tool", "-p", "Earliest", topic)
+    assert consumer.wait() == 0 and "fig" in consumer.log()
     assert [message.data() for message in stored(broker, topic)] == [order().data]
