@@ -48,14 +48,16 @@ impl Server {
             .as_ref()
             .map(|cluster| pulsar::start(cluster, admin.compatibility(cluster)))
             .transpose()?;
-        let kafka_address = match kafka {
+        let (kafka_address, kafka_schemas) = match kafka {
             Some(settings) => {
                 let own_registry = settings.uses_own_registry().then(|| admin.confluent_api());
-                Some(kafka::start(settings, services.clone(), own_registry).await?)
+                let for_page =
+                    kafka::Schemas::new(settings.registry.clone(), services.clone(), own_registry.clone())?;
+                (Some(kafka::start(settings, services.clone(), own_registry).await?), Some(for_page))
             }
-            None => None,
+            None => (None, None),
         };
-        let admin_address = admin.serve(cluster)?;
+        let admin_address = admin.serve(cluster, kafka_schemas)?;
         for (port, address) in
             [("pulsar", pulsar_address), ("kafka", kafka_address), ("admin", Some(admin_address))]
         {

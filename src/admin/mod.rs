@@ -24,6 +24,7 @@ pub use self::named::Imports;
 
 use self::access::Access;
 use self::registry::Registry;
+use crate::kafka;
 use crate::net::{self, ServerTls, Services};
 use crate::pulsar::{Cluster, Compatibility};
 use crate::registry::store::Store;
@@ -79,14 +80,18 @@ impl Admin {
     }
 
     /// Binds, and serves in the background for as long as the process lives.
-    pub fn serve(&self, cluster: Option<Arc<Cluster>>) -> anyhow::Result<SocketAddr> {
+    pub fn serve(
+        &self,
+        cluster: Option<Arc<Cluster>>,
+        kafka: Option<Arc<kafka::Schemas>>,
+    ) -> anyhow::Result<SocketAddr> {
         let listener = net::bind(self.settings.listen)?;
         let address = listener.local_addr()?;
-        tokio::spawn(server::serve(listener, self.settings.tls.clone(), self.routes(cluster)));
+        tokio::spawn(server::serve(listener, self.settings.tls.clone(), self.routes(cluster, kafka)));
         Ok(address)
     }
 
-    fn routes(&self, cluster: Option<Arc<Cluster>>) -> Router {
+    fn routes(&self, cluster: Option<Arc<Cluster>>, kafka: Option<Arc<kafka::Schemas>>) -> Router {
         let services = self.registry.services.clone();
         let backend = pulsar::Backend::new(&self.settings, cluster.clone());
         let access = Arc::new(Access::new(&self.settings, backend.broker()));
@@ -95,7 +100,7 @@ impl Admin {
             .with_state(self.registry.clone())
             .merge(pulsar::routes(backend))
             .nest("/confluent", self.confluent_api())
-            .merge(page::api(services.clone(), cluster))
+            .merge(page::api(services.clone(), cluster, kafka))
             .route("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI)))
             .fallback((StatusCode::NOT_FOUND, "there is no such call: /openapi.json lists them"))
             .layer(DefaultBodyLimit::max(body::MAX_BYTES))

@@ -17,14 +17,19 @@ use axum::{Router, middleware};
 pub use self::assets::assets;
 use self::history::History;
 use super::failure::Failure;
+use crate::kafka;
 use crate::net::Services;
 use crate::policy::Topic;
 use crate::pulsar::Cluster;
 
 /// What the page reads, under `/api`. The port's token guards it.
-pub fn api(services: Arc<Services>, cluster: Option<Arc<Cluster>>) -> Router {
+pub fn api(
+    services: Arc<Services>,
+    pulsar: Option<Arc<Cluster>>,
+    kafka: Option<Arc<kafka::Schemas>>,
+) -> Router {
     let history = History::start(&services);
-    let page = Page { services, cluster, history };
+    let page = Page { services, pulsar, kafka, history };
     Router::new()
         .route("/api/overview", get(overview::get))
         .route("/api/topic", get(topic::get))
@@ -37,18 +42,28 @@ pub fn api(services: Arc<Services>, cluster: Option<Arc<Cluster>>) -> Router {
 
 struct Page {
     services: Arc<Services>,
-    cluster: Option<Arc<Cluster>>,
+    pulsar: Option<Arc<Cluster>>,
+    kafka: Option<Arc<kafka::Schemas>>,
     history: Arc<History>,
 }
 
+/// Where a topic's schemas are.
+enum Home<'a> {
+    Pulsar(&'a Cluster),
+    Kafka(&'a Arc<kafka::Schemas>),
+}
+
 impl Page {
-    /// The topic that a person means. A name on the page is taken as it stands, and Pulsar's may be short.
-    fn topic(&self, name: &str) -> Result<Topic, Failure> {
-        if name.is_empty() {
-            return Err(Failure::invalid("name a topic"));
+    /// The topic that a person means. A name with no slash is Kafka's, if the proxy serves Kafka.
+    fn find(&self, name: &str) -> Result<(Topic, Home<'_>), Failure> {
+        let is_listed = || self.services.telemetry.topics().iter().any(|stats| stats.name() == name);
+        match (&self.pulsar, &self.kafka) {
+            _ if name.is_empty() => Err(Failure::invalid("name a topic")),
+            (_, Some(schemas)) if !name.contains('/') => Ok((Topic::kafka(name), Home::Kafka(schemas))),
+            (Some(cluster), _) if is_listed() => Ok((as_it_stands(name), Home::Pulsar(cluster))),
+            (Some(cluster), _) => Ok((Topic::pulsar(name), Home::Pulsar(cluster))),
+            (None, _) => Err(Failure::invalid("a Kafka topic's name has no slash")),
         }
-        let listed = || self.services.telemetry.topics().iter().any(|stats| stats.name() == name);
-        Ok(if self.cluster.is_some() && !listed() { Topic::pulsar(name) } else { as_it_stands(name) })
     }
 }
 

@@ -8,11 +8,11 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Failure, Page, outline};
+use super::{Failure, Home, Page, outline};
 use crate::policy::rules::Rule;
 use crate::policy::{Contract, Topic, TopicSchema};
 use crate::pulsar::{Cluster, Registered, SchemaKey};
-use crate::registry::{Freshness, Unavailable};
+use crate::registry::{Freshness, Unavailable, confluent};
 use crate::schema::Definition;
 use crate::validate::Strictness;
 
@@ -28,18 +28,22 @@ pub struct Named {
 #[derive(Serialize)]
 struct Version {
     number: i64,
-    r#type: String,
+    r#type: Value,
+    /// What a Kafka record names it by.
+    id: Option<u64>,
     text: String,
     /// Why it cannot be compiled.
     fault: Option<String>,
 }
 
 pub async fn get(State(page): State<Arc<Page>>, Query(named): Query<Named>) -> Result<Json<Value>, Failure> {
-    let topic = page.topic(&named.topic)?;
+    let (topic, home) = page.find(&named.topic)?;
     let policy = page.services.rulebook.for_topic(&topic);
-    let versions = match page.cluster.as_ref().filter(|_| topic.is_pulsar()) {
-        Some(cluster) => pulsar_versions(cluster, &topic).await,
-        None => Ok(Vec::new()),
+    let versions = match home {
+        Home::Pulsar(cluster) => pulsar_versions(cluster, &topic).await,
+        Home::Kafka(schemas) => {
+            schemas.versions(&topic).await.map(|all| all.into_iter().map(kafka_version).collect())
+        }
     };
     Ok(Json(json!({
         "name": topic.as_str(),
@@ -90,5 +94,9 @@ fn pulsar_version(registered: &Registered) -> Option<Version> {
         TopicSchema::Unusable(error) => fault = Some(error.to_string()),
         _ => {}
     }
-    Some(Version { number: *number, r#type: written.type_name().into(), text, fault })
+    Some(Version { number: *number, r#type: written.type_name().into(), id: None, text, fault })
+}
+
+fn kafka_version(confluent::Version { version, id, format, text }: confluent::Version) -> Version {
+    Version { number: version.into(), r#type: json!(format), id: Some(id), text, fault: None }
 }

@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::topic::registered;
-use super::{Failure, Page};
+use super::{Failure, Home, Page};
 use crate::admin::body;
 use crate::net::Limits;
-use crate::policy::{Gate, TopicSchema, Verdict};
+use crate::policy::{Gate, Verdict};
 use crate::registry::Unavailable;
 
 #[derive(Deserialize)]
@@ -39,16 +39,24 @@ pub async fn post(
             format!("a payload may have at most {most} bytes"),
         ));
     }
-    let topic = page.topic(&target.topic)?;
+    let (topic, home) = page.find(&target.topic)?;
     let policy = page.services.rulebook.for_topic(&topic);
-    let (label, schema) = match page.cluster.as_ref().filter(|_| topic.is_pulsar()) {
-        Some(cluster) => {
-            let registered = registered(cluster, &topic, target.version).await.map_err(unavailable)?;
-            (registered.label(), registered.schema.clone())
+    let (verdict, schema) = match (home, target.version) {
+        (Home::Pulsar(cluster), version) => {
+            let registered = registered(cluster, &topic, version).await.map_err(unavailable)?;
+            let judge = || Gate::new(&policy, &registered.schema).judge(Some(&payload));
+            (page.services.pool.run(judge).await, registered.label())
         }
-        None => (None, TopicSchema::None),
+        (Home::Kafka(schemas), None) => {
+            let mut inspector = schemas.inspector(&topic);
+            (inspector.try_value(&payload).await.map_err(unavailable)?, inspector.schema())
+        }
+        (Home::Kafka(_), Some(_)) => {
+            return Err(Failure::invalid(
+                "leave the version out: a Kafka value starts with its schema's id, or else is held to the latest",
+            ));
+        }
     };
-    let verdict = page.services.pool.run(|| Gate::new(&policy, &schema).judge(Some(&payload))).await;
     let (result, violation) = match verdict {
         Verdict::Valid => ("valid", None),
         Verdict::Unchecked => ("unchecked", None),
@@ -57,7 +65,7 @@ pub async fn post(
     Ok(Json(json!({
         "topic": topic.as_str(),
         "mode": policy.mode,
-        "schema": label,
+        "schema": schema,
         "contract": policy.contract.map(|contract| contract.name),
         "bytes": payload.len(),
         "result": result,

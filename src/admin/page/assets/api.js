@@ -12,7 +12,7 @@
  *   traffic: Traffic }} TopicRow
  * @typedef {{ version: string, draining: boolean, max_payload_bytes: number, step_seconds: number,
  *   traffic: Traffic, causes: Paged<Cause>, topics: Paged<TopicRow> }} Overview
- * @typedef {{ number: number, type: string, text: string, fault: string | null }} Version
+ * @typedef {{ number: number, type: string, id: number | null, text: string, fault: string | null }} Version
  * @typedef {{ name: string, exists: boolean, text: string | null }} Contract
  * @typedef {{ name: string, mode: Mode, strict: boolean, quarantine: string | null, rules: string[],
  *   contract: Contract | null, versions: Version[], versions_fault: string | null }} Topic

@@ -59,10 +59,10 @@ function versions({ versions, versions_fault }) {
 }
 
 /** @param {Version} version */
-function version({ number, type, text, fault }) {
-  const label = `${type} version ${number}`;
+function version({ number, type, id, text, fault }) {
+  const label = `${type.toUpperCase()} version ${number}`;
   const faults = fault ? [note("invalid", "It cannot be compiled", html("p", {}, fault))] : [];
-  return [quiet(label), ...faults, ...source(text, label)];
+  return [quiet(label, id !== null && `id ${id}`), ...faults, ...source(text, label)];
 }
 
 /** @param {Contract} contract */
