@@ -50,6 +50,10 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = match error {
+            Error::Confluent { code, message } => {
+                let status = StatusCode::from_u16((code / 100) as u16).unwrap_or(StatusCode::BAD_REQUEST);
+                return Self { status, message, code: Some(code) };
+            }
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::Missing(_) => StatusCode::NOT_FOUND,
             Error::InUse(_) | Error::Incompatible(_) => StatusCode::CONFLICT,

@@ -2,6 +2,7 @@
 
 mod access;
 mod body;
+mod confluent;
 mod entries;
 mod failure;
 mod feed;
@@ -71,7 +72,7 @@ impl Admin {
 
     /// The embedded Confluent API, with no access checks, for the Kafka front end to call.
     pub fn confluent_api(&self) -> Router {
-        Router::new()
+        confluent::routes(self.registry.store.clone())
     }
 
     /// What checks a schema that a client brings, if topics' strategies can be read.

@@ -8,6 +8,7 @@ mod entries;
 mod named;
 mod session;
 mod strategies;
+mod subjects;
 mod topics;
 mod versions;
 
@@ -22,6 +23,7 @@ pub use contracts::{Bound, ContractVersion};
 pub use database::Location;
 pub use entries::{Entry, EntryId, EntryType};
 pub use named::{Named, NamedUpload};
+pub use subjects::{DEFAULT_SUBJECT_STRATEGY, SchemaType, SubjectSchema, SubjectVersion};
 pub use topics::{TopicVersion, check_topic_schema};
 pub use versions::{Key, Kind};
 
@@ -44,6 +46,9 @@ pub enum Error {
     /// A rule or another schema needs what the request would delete.
     #[error("{0}")]
     InUse(String),
+    /// A refusal that Confluent's clients know by its code, whose first three digits are the HTTP status.
+    #[error("{message}")]
+    Confluent { code: u32, message: String },
     #[error("invalid schema: {0}")]
     Malformed(#[from] SchemaError),
     #[error("incompatible schema: {0}")]

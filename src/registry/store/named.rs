@@ -30,10 +30,7 @@ pub struct NamedUpload {
 impl Store {
     pub async fn named_schemas(&self, format: Format) -> Result<Vec<String>, Error> {
         let query = sqlx::query("SELECT DISTINCT name FROM versions WHERE kind = 'named' AND format = $1");
-        let rows = self.read().await?.all(query.bind(format_name(format))).await?;
-        let mut names: Vec<String> = rows.into_iter().map(|(name,)| name).collect();
-        names.sort();
-        Ok(names)
+        self.read().await?.names(query.bind(format_name(format))).await
     }
 
     /// `None` asks for the latest revision.

@@ -40,6 +40,13 @@ impl Session {
         Ok(self.run(query).await?.first().map(T::from_row).transpose()?)
     }
 
+    /// A column of text, sorted here since each database has its own order.
+    pub async fn names(&mut self, query: Query<'_>) -> Result<Vec<String>, Error> {
+        let mut names: Vec<String> = self.all(query).await?.into_iter().map(|(name,)| name).collect();
+        names.sort();
+        Ok(names)
+    }
+
     pub async fn run(&mut self, query: Query<'_>) -> Result<Vec<AnyRow>, Error> {
         let Some(connection) = &mut self.connection else { return Ok(Vec::new()) };
         self.in_query = true;

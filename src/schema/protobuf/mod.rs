@@ -14,13 +14,18 @@ use super::{SchemaError, Source};
 
 /// The content and each import may be `.proto` text, a descriptor set or one file's descriptor.
 pub fn parse(source: &Source) -> Result<MessageDescriptor, SchemaError> {
-    source.check_size()?;
-    let root = files::load(source).map_err(|error| error.in_file(&source.name))?;
+    let root = parse_file(source)?;
     match source.message.as_deref().filter(|name| !name.is_empty()) {
         Some(name) => find(&root, name),
         None => root.messages().next().ok_or_else(|| SchemaError::new("the file defines no message")),
     }
     .map_err(|error| error.in_file(&source.name))
+}
+
+/// The root file, which need not define a message.
+pub fn parse_file(source: &Source) -> Result<FileDescriptor, SchemaError> {
+    source.check_size()?;
+    files::load(source).map_err(|error| error.in_file(&source.name))
 }
 
 /// By its full name, its name within the root's package, or an ending that only one message has.
