@@ -7,6 +7,7 @@ use anyhow::ensure;
 use futures_util::future::BoxFuture;
 
 use crate::policy::Topic;
+use crate::registry::store::Store;
 use crate::schema::pulsar::PulsarSchema;
 
 const MAX_BYTES: usize = 256 << 20;
@@ -22,6 +23,23 @@ pub trait Schemas: Send + Sync {
         topic: &'a Topic,
         version: Option<i64>,
     ) -> BoxFuture<'a, anyhow::Result<Option<(i64, PulsarSchema)>>>;
+}
+
+/// The proxy's own store, which checks compatibility and which its schemas API can run on.
+impl Schemas for Store {
+    fn register<'a>(&'a self, topic: &'a Topic, schema: PulsarSchema) -> BoxFuture<'a, anyhow::Result<i64>> {
+        Box::pin(async { Ok(self.upload_topic_schema(topic, schema, "a Pulsar client").await?) })
+    }
+
+    fn get<'a>(
+        &'a self,
+        topic: &'a Topic,
+        version: Option<i64>,
+    ) -> BoxFuture<'a, anyhow::Result<Option<(i64, PulsarSchema)>>> {
+        Box::pin(async move {
+            Ok(self.topic_schema(topic, version).await?.map(|found| (found.version, found.schema)))
+        })
+    }
 }
 
 /// Takes any change of schema, as a broker does under ALWAYS_COMPATIBLE.
