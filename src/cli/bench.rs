@@ -15,11 +15,12 @@ use indicatif::HumanCount;
 
 use super::demo::{self, ANY_PORT};
 use super::scan::{Output, stop_on_signal, with_progress};
+use crate::kafka;
 use crate::loadgen::broker::{Broker, Storage};
 use crate::loadgen::load::{self, Codec, Plan, Progress, Target};
 use crate::net::{self, ClientTls, ClientTlsFiles, Secret};
 use crate::policy::{Mode, TopicRule};
-use crate::pulsar::{Access, ServiceUrl};
+use crate::pulsar::Access;
 use crate::server::Server;
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(10);
@@ -29,7 +30,8 @@ const DEFAULT_DURATION: Duration = Duration::from_secs(10);
     after_help = "Exits with 0 if every verdict is right, 1 if some are wrong, and 2 if the run fails."
 )]
 pub struct Args {
-    /// A proxy or a broker: pulsar://HOST:PORT or pulsar+ssl://HOST:PORT [default: a proxy and a sink in this process]
+    /// A proxy or a broker, as pulsar://HOST:PORT or kafka://HOST:PORT, or with +ssl after the scheme
+    /// [default: a proxy and a sink in this process]
     url: Option<String>,
     /// Run a broker that stores nothing on this address. With no URL, do only that, until stopped
     #[arg(long, value_name = "ADDR")]
@@ -37,6 +39,9 @@ pub struct Args {
     /// A file with the token to present to Pulsar
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// For Kafka, frame each value with this id from its registry [default: no framing]
+    #[arg(long, value_name = "ID")]
+    schema_id: Option<u32>,
     /// The authorities that TLS trusts [default: the system's]
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -70,7 +75,7 @@ struct LoadArgs {
     /// Messages a second in all [default: as fast as they are answered]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rate: Option<u32>,
-    /// Unanswered sends on each connection [default: about 1 MiB of them]
+    /// Unanswered sends on each connection [default: about 1 MiB of them; for Kafka, 5]
     #[arg(long, value_name = "N", value_parser = from(1))]
     in_flight: Option<usize>,
     /// Such as 30s or 5m [default: 10s, unless --count is given]
@@ -98,9 +103,10 @@ fn from(least: u64) -> RangedU64ValueParser<usize> {
 }
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
+    let needed = args.load.count.unwrap_or(u64::MAX);
     if let Some(folder) = &args.messages.export {
         args.messages
-            .workload()?
+            .workload(needed)?
             .export(folder)
             .with_context(|| format!("cannot write to {}", folder.display()))?;
         return Ok(ExitCode::SUCCESS);
@@ -109,7 +115,7 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     if let (None, Some(address)) = (&args.url, args.sink) {
         return runtime(args.load.threads)?.block_on(serve_sink(address));
     }
-    let workload = args.messages.workload()?;
+    let workload = args.messages.workload(needed)?;
     // The sink and the proxy have threads of their own, so that the client's timing is its own.
     let servers = net::runtime()?;
     let (url, _running) = servers.block_on(start_servers(&args))?;
@@ -155,11 +161,23 @@ async fn start_servers(args: &Args) -> anyhow::Result<(String, (Option<Broker>, 
 
 impl Args {
     fn target(&self, url: &str) -> anyhow::Result<Target> {
-        let tls = || ClientTls::load(ClientTlsFiles { ca_file: self.ca_file.clone(), ..Default::default() });
-        let url: ServiceUrl = url.parse()?;
-        ensure!(url.tls || self.ca_file.is_none(), "--ca-file needs a pulsar+ssl:// URL");
+        let (scheme, brokers) =
+            url.split_once("://").context("the URL must start with pulsar:// or kafka://")?;
+        let (scheme, files) = (
+            scheme.to_ascii_lowercase(),
+            ClientTlsFiles { ca_file: self.ca_file.clone(), ..Default::default() },
+        );
+        let tls = scheme.ends_with("+ssl").then(|| ClientTls::load(files)).transpose()?;
+        ensure!(tls.is_some() || self.ca_file.is_none(), "--ca-file needs a URL with +ssl");
+        if scheme.trim_end_matches("+ssl") == "kafka" {
+            ensure!(self.token_file.is_none(), "--token-file is for Pulsar");
+            let brokers = brokers.trim_end_matches('/').split(',').map(str::to_owned).collect();
+            let access = kafka::client::Access { brokers, tls, sasl: None };
+            return Ok(Target::Kafka { access, schema_id: self.schema_id });
+        }
+        ensure!(self.schema_id.is_none(), "--schema-id is for Kafka");
         let token = self.token_file.clone().map(Secret::load).transpose()?;
-        let access = Access { tls: url.tls.then(tls).transpose()?, url, token, principal: None };
+        let access = Access { url: url.parse()?, tls, token, principal: None };
         Ok(Target::Pulsar { access, declare: !self.messages.schemaless })
     }
 

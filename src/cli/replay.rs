@@ -48,7 +48,10 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         };
         let mut report = Replayed::default();
         let work = async {
-            match clusters.of(&quarantine).await? {
+            match clusters.of(&quarantine)? {
+                Topics::Kafka(topics) => {
+                    replay.run(&mut topics.quarantine(&quarantine).await?, &mut report).await
+                }
                 Topics::Pulsar(topics) => {
                     replay.run(&mut topics.quarantine(&quarantine, dry_run).await?, &mut report).await
                 }

@@ -38,7 +38,8 @@ pub fn main(args: Args) -> anyhow::Result<ExitCode> {
         for topic in &args.topics {
             let mut findings = Findings::default();
             let scan = async {
-                match clusters.of(topic).await? {
+                match clusters.of(topic)? {
+                    Topics::Kafka(topics) => topics.scan(topic, limit, &progress, &mut findings).await,
                     Topics::Pulsar(mut topics) => topics.scan(topic, limit, &progress, &mut findings).await,
                 }
             };

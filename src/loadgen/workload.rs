@@ -60,9 +60,10 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Makes up valid messages, whose outermost arrays have `items` each.
-    pub fn generate(schema: Schema, items: Option<usize>) -> anyhow::Result<Self> {
-        let valid = Generator::new(&schema.compiled, items, SEED).valid(POOL_MESSAGES, POOL_BYTES)?;
+    /// Makes up valid messages, no more than `needed`, whose outermost arrays have `items` each.
+    pub fn generate(schema: Schema, items: Option<usize>, needed: u64) -> anyhow::Result<Self> {
+        let count = needed.clamp(1, POOL_MESSAGES as u64) as usize;
+        let valid = Generator::new(&schema.compiled, items, SEED).valid(count, POOL_BYTES)?;
         Ok(Self { schema: Some(schema), valid, invalid: Vec::new() })
     }
 

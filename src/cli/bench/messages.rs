@@ -54,7 +54,8 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    pub fn workload(&self) -> anyhow::Result<Workload> {
+    /// `needed` is the most messages that will be sent.
+    pub fn workload(&self, needed: u64) -> anyhow::Result<Workload> {
         anyhow::ensure!(
             self.schema.is_some() || (self.reading.format.is_none() && self.reading.message.is_none()),
             "--type and --message describe the file that --schema names; a sample takes --encoding"
@@ -62,10 +63,11 @@ impl Args {
         let schema = self.schema.as_deref().map(|path| self.read_schema(path)).transpose()?;
         let workload = match schema {
             schema if !self.payloads.is_empty() => Workload::given(schema, self.read_payloads()?),
-            Some(schema) => Workload::generate(schema, self.items),
+            Some(schema) => Workload::generate(schema, self.items, needed),
             None => Workload::generate(
                 Schema::new(self.sample.source(self.encoding))?,
                 self.items.or(self.sample.items()),
+                needed,
             ),
         }?;
         if self.invalid > 0.0 { workload.with_invalid() } else { Ok(workload) }

@@ -7,9 +7,9 @@ use anyhow::bail;
 
 use crate::admin::Admin;
 use crate::config::{Config, Flags};
-use crate::loadgen::rollout::PulsarTopics;
+use crate::loadgen::rollout::{KafkaTopics, PulsarTopics};
 use crate::net::{self, Secret, Services};
-use crate::pulsar;
+use crate::{kafka, pulsar};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "As for `schemagate run`")]
@@ -24,10 +24,12 @@ pub struct ClusterArgs {
 pub struct Clusters {
     pub services: Arc<Services>,
     pulsar: Option<Arc<pulsar::Cluster>>,
+    kafka: Option<(kafka::client::Access, Arc<kafka::Schemas>)>,
 }
 
 pub enum Topics {
     Pulsar(PulsarTopics),
+    Kafka(Box<KafkaTopics>),
 }
 
 impl ClusterArgs {
@@ -38,19 +40,37 @@ impl ClusterArgs {
         }
         let services = Services::new(config.limits, config.schema_refresh);
         services.rulebook.configure(config.policy, config.contracts);
-        if !services.rulebook.stored_references().is_empty() {
-            Admin::open(config.admin, services.clone()).await?;
-        }
+        let needs_store = !services.rulebook.stored_references().is_empty()
+            || config.kafka.as_ref().is_some_and(kafka::Settings::uses_own_registry);
+        let admin = if needs_store { Some(Admin::open(config.admin, services.clone()).await?) } else { None };
         let pulsar = config.pulsar.map(|settings| pulsar::Cluster::new(settings, services.clone()));
-        Ok(Clusters { services, pulsar })
+        let kafka = config.kafka.map(|settings| {
+            let own_registry =
+                admin.filter(|_| settings.uses_own_registry()).map(|admin| admin.confluent_api());
+            anyhow::Ok((
+                settings.access,
+                kafka::Schemas::new(settings.registry, services.clone(), own_registry)?,
+            ))
+        });
+        Ok(Clusters { kafka: kafka.transpose()?, services, pulsar })
     }
 }
 
 impl Clusters {
-    pub async fn of(&self, _topic: &str) -> anyhow::Result<Topics> {
-        match &self.pulsar {
-            Some(cluster) => Ok(Topics::Pulsar(PulsarTopics::new(cluster.clone()))),
-            None => bail!("name a broker with --pulsar or --kafka, or in the file that --config names"),
+    pub fn of(&self, topic: &str) -> anyhow::Result<Topics> {
+        match (&self.pulsar, &self.kafka) {
+            (_, Some((access, schemas))) if !topic.contains('/') => {
+                Ok(Topics::Kafka(Box::new(KafkaTopics {
+                    client: kafka::client::Client::new(access.clone()),
+                    schemas: schemas.clone(),
+                    services: self.services.clone(),
+                })))
+            }
+            (Some(cluster), _) => Ok(Topics::Pulsar(PulsarTopics::new(cluster.clone()))),
+            (None, Some(_)) => bail!("a Kafka topic's name has no slash"),
+            (None, None) => {
+                bail!("name a broker with --pulsar or --kafka, or in the file that --config names")
+            }
         }
     }
 }

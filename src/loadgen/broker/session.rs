@@ -23,7 +23,7 @@ use crate::wire::proto::Writer;
 use crate::wire::{Budget, Outbox};
 
 const PROTOCOL_VERSION: u64 = 19;
-const MAX_PRODUCERS: usize = 20_000;
+const MAX_PRODUCERS: usize = 200_000;
 
 /// Why a request fails, as the client is told.
 #[derive(Debug, thiserror::Error)]

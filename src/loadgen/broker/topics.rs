@@ -108,7 +108,9 @@ impl Topics {
             return Ok(id);
         }
         if self.logs.len() == MAX_NAMES || name.len() > MAX_NAME_BYTES {
-            return Err(Refusal::TooMany);
+            // A sink keeps next to nothing, so further topics can share one log.
+            let shared = self.logs.len().checked_sub(1).filter(|_| self.storage == Storage::Sink);
+            return shared.ok_or(Refusal::TooMany);
         }
         self.ids.insert(name.into(), self.logs.len());
         self.logs.push(Log::default());

@@ -1,6 +1,7 @@
 //! The load client. All packing is done before the clock starts, so a send costs little more than its write.
 
 mod drive;
+mod kafka;
 mod pace;
 mod pool;
 mod pulsar;
@@ -24,6 +25,8 @@ use super::workload::Workload;
 
 /// How long sends may go unanswered before the run fails.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Look-ups and connections that are under way together.
+const AT_ONCE: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Codec {
@@ -39,6 +42,8 @@ pub enum Codec {
 pub enum Target {
     /// With `declare`, producers register the workload's schema.
     Pulsar { access: crate::pulsar::Access, declare: bool },
+    /// With `schema_id`, values are framed as Confluent's serializers frame them.
+    Kafka { access: crate::kafka::client::Access, schema_id: Option<u32> },
 }
 
 pub struct Plan {
@@ -88,6 +93,10 @@ pub async fn run(
     progress: &Arc<Progress>,
 ) -> anyhow::Result<Report> {
     match target {
+        Target::Kafka { access, schema_id } => {
+            let setup = kafka::Setup::new(access, schema_id, plan, workload)?;
+            conduct(setup.connect(plan), plan, progress).await
+        }
         Target::Pulsar { access, declare } => {
             let setup = pulsar::Setup::new(access, declare, plan, workload)?;
             conduct(setup.connect(plan, progress), plan, progress).await

@@ -17,7 +17,7 @@ pub struct Shape {
     pub in_flight: usize,
     pub expect_refusals: bool,
     /// The share of sends that are spoiled, and the invalid messages in each.
-    spoiled: f64,
+    pub spoiled: f64,
     pub invalid_per_spoiled: usize,
 }
 

@@ -1,6 +1,7 @@
 //! Reading what topics hold: `scan` judges it, and `replay` sends on what a quarantine has kept.
 
 mod findings;
+mod kafka;
 mod pulsar;
 mod replay;
 
@@ -8,6 +9,7 @@ use std::sync::atomic::AtomicU64;
 
 use tokio_util::sync::CancellationToken;
 
+pub use self::kafka::KafkaTopics;
 pub use self::pulsar::PulsarTopics;
 pub use findings::Findings;
 pub use replay::{Quarantine, Replay, Replayed};

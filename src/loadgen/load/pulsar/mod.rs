@@ -13,7 +13,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use self::frames::Packed;
 use self::producers::{Partition, Producers};
 use super::pool::Pool;
-use super::{Crew, Plan, Progress};
+use super::{AT_ONCE, Crew, Plan, Progress};
 use crate::loadgen::line::{Line, Start};
 use crate::loadgen::workload::{Schema, Workload};
 use crate::pulsar::Access;
@@ -22,7 +22,6 @@ use crate::pulsar::codec::numbers::kind;
 use crate::pulsar::codec::{Command, Envelope};
 use crate::schema::pulsar::PulsarSchema;
 
-const AT_ONCE: usize = 32;
 const PERMITS: u32 = 100_000;
 
 pub struct Setup {
