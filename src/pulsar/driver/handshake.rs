@@ -23,6 +23,9 @@ const LAST_SAFE_FEATURE: u32 = 7;
 /// What a broker's error to a `Connect` has in place of a request id.
 const NO_REQUEST: u64 = u64::MAX;
 
+const NOT_A_PROXY: &str =
+    "the broker does not let the proxy vouch for a client's certificate: is our role in its proxyRoles?";
+
 pub struct Established {
     pub client: Link,
     pub broker: Link,
@@ -47,7 +50,12 @@ impl Identity {
         let connect = match principal {
             Some(principal) => {
                 let own = request.keeping(|field| [CLIENT_VERSION, PROTOCOL_VERSION].contains(&field));
-                credentials(own, &settings.access).bytes(ORIGINAL_PRINCIPAL, principal)
+                // The certificate vouches where there is one, so that the token's role need not be a proxy's.
+                let has_certificate =
+                    settings.access.tls.as_ref().is_some_and(|tls| tls.files().cert_file.is_some());
+                let token = settings.access.token.clone().filter(|_| !has_certificate);
+                credentials(own, &Access { token, ..settings.access.clone() })
+                    .bytes(ORIGINAL_PRINCIPAL, principal)
             }
             None => request.without(&[PROXY_TO_BROKER, FEATURES]),
         };
@@ -149,12 +157,14 @@ async fn greet(
             return Err(error);
         }
     };
-    let answer = authenticate(&mut client, &mut broker).await?;
+    let answer = authenticate(&mut client, &mut broker).await;
+    let answer = if identity.vouched { answer.context(NOT_A_PROXY) } else { answer }?;
     let answer = match Command::parse(&answer)? {
         connected if connected.kind == kind::CONNECTED => connected.body()?,
         _ => {
             client.send(answer).await?;
             client.finish(&mut Outbox::default()).await;
+            ensure!(!identity.vouched, NOT_A_PROXY);
             return Ok(None);
         }
     };

@@ -278,6 +278,9 @@ impl Producer {
     }
 
     fn try_ending(&mut self, io: &mut Io) -> Option<Ending> {
+        if !self.mode().blocks() && self.wait == Some(Wait::Schema) && self.replies.are_settled() {
+            self.drop_audit_backlog();
+        }
         let gone = matches!(self.phase, Phase::Gone(_));
         let backlog_can_move = !self.backlog.is_empty() && !matches!(self.wait, Some(Wait::Chunks { .. }));
         if !gone && (backlog_can_move || !self.replies.are_settled()) {

@@ -179,6 +179,16 @@ fn audit_delays_nothing_and_judges_once_the_schema_comes() {
 }
 
 #[test]
+fn audit_never_delays_a_close() {
+    let mut script = Script::new(Dialect::Java);
+    script.create(1, "audit");
+    script.send(0, INVALID);
+    script.receipt(0);
+    script.client(super::super::producers::close_frame(1, 8));
+    assert_eq!(script.broker_hears(), [kind::SEND, kind::CLOSE_PRODUCER]);
+}
+
+#[test]
 fn a_schema_that_cannot_be_compiled_refuses_the_producer() {
     let mut script = Script::new(Dialect::Java);
     script.create(1, "enforce");
