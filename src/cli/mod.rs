@@ -33,7 +33,7 @@ enum Command {
     /// Check payloads against a schema, offline
     Validate(validate::Args),
     /// Read a configuration and compile its contracts, as start-up would
-    Check(check::Args),
+    Check(Box<check::Args>),
     /// Tell whether a change of schema is compatible
     Compat(compat::Args),
     /// Report how much of what a topic holds would be refused
@@ -51,7 +51,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::main(*args),
         Command::Demo(args) => demo::main(args),
         Command::Validate(args) => validate::main(args),
-        Command::Check(args) => check::main(args),
+        Command::Check(args) => check::main(*args),
         Command::Compat(args) => compat::main(args),
         Command::Scan(args) => scan::main(*args),
         Command::Replay(args) => replay::main(*args),
