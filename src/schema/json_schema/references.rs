@@ -1,12 +1,13 @@
 //! Answers references from a schema's imports, and never from the network or the disk.
 
 use std::error::Error;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use jsonschema::{Draft, ReferencingError, Registry, Retrieve, Uri, uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde_json::Value;
 
-use super::JsonSchema;
+use super::{JsonSchema, declare};
 use crate::schema::SchemaError;
 
 /// Stands for the root file's folder. It is nested so that `..` has somewhere to go.
@@ -60,6 +61,8 @@ struct Base {
 struct Files {
     bases: Vec<Base>,
     documents: Vec<Value>,
+    /// The documents that the registry has: at first, the root.
+    served: Vec<AtomicBool>,
 }
 
 impl Files {
@@ -70,19 +73,32 @@ impl Files {
             .map(|(name, document)| {
                 let file = file_uri(name);
                 let id = draft.detect(document).id_of(document).and_then(|id| resolve(&file, id));
-                (Base { id: id.unwrap_or_else(|| file.clone()), file }, document.clone())
+                let mut document = document.clone();
+                if let Some(inherited) = schema.root["$schema"].as_str().filter(|_| draft != Draft::Unknown) {
+                    declare(&mut document, inherited);
+                }
+                (Base { id: id.unwrap_or_else(|| file.clone()), file }, document)
             })
             .unzip();
-        Self { bases, documents }
+        let served = (0..=schema.imports.len()).map(|index| (index == 0).into()).collect();
+        Self { bases, documents, served }
     }
 }
 
 impl Retrieve for Files {
     fn retrieve(&self, uri: &Uri<String>) -> Result<Value, Box<dyn Error + Send + Sync>> {
         let find = |uri: &str| self.bases.iter().rposition(|base| base.file == uri || base.id == uri);
-        let found =
-            find(uri.as_str()).or_else(|| places(&self.bases, uri.as_str()).find_map(|file| find(&file)));
-        Ok(self.documents[found.ok_or("not among the schema's files")?].clone())
+        let found = find(uri.as_str()).or_else(|| {
+            places(&self.bases, uri.as_str()).find_map(|file| find(&file).or_else(|| find(&(file + ".json"))))
+        });
+        let index = found.ok_or("not among the schema's files")?;
+        let mut document = self.documents[index].clone();
+        // A second copy, under another of its names, must not take the identifier from the first.
+        if self.served[index].swap(true, Ordering::Relaxed) && self.bases[index].id != uri.as_str() {
+            let keyword = Draft::default().detect(&document).id_keyword();
+            document.as_object_mut().and_then(|keywords| keywords.remove(keyword));
+        }
+        Ok(document)
     }
 }
 
@@ -96,10 +112,16 @@ fn places(bases: &[Base], uri: &str) -> impl Iterator<Item = String> {
 
 /// The path of the file for `uri`, from the root file's folder.
 fn path_of(bases: &[Base], uri: &str) -> Option<String> {
-    let file = if uri.starts_with("schema:") { uri.to_owned() } else { places(bases, uri).next()? };
+    let file =
+        if uri.starts_with("schema:") { uri.to_owned() } else { with_extension(places(bases, uri).next()?) };
     // An absolute path leaves every folder that stands in for the root's.
     let route = route(FOLDER, &file).filter(|_| file.starts_with("schema://files/~/"))?;
     Some(percent_decode_str(&route).decode_utf8_lossy().into_owned())
+}
+
+/// An identifier often lacks the extension that its file has.
+fn with_extension(file: String) -> String {
+    if file.rsplit('/').next().is_some_and(|name| name.contains('.')) { file } else { file + ".json" }
 }
 
 /// The relative path between two URIs of one host.

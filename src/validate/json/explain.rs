@@ -30,7 +30,11 @@ pub fn push_name(path: &mut String, name: &str) {
     if !path.is_empty() {
         path.push('.');
     }
-    path.push_str(&clip(name));
+    if name.len() < 64 && name.bytes().all(|byte| byte.is_ascii_graphic()) {
+        path.push_str(name)
+    } else {
+        path.push_str(&clip(name))
+    }
 }
 
 pub fn push_index(path: &mut String, index: usize) {
@@ -80,6 +84,14 @@ pub fn missing(expected: &str) -> Violation {
 
 pub fn undeclared() -> Violation {
     unmet(Reason::UnknownField, "only declared fields", "an undeclared one")
+}
+
+pub fn too_costly() -> Violation {
+    Violation::new(Reason::TooLarge, "the schema's patterns or alternatives take too long on this value")
+}
+
+pub fn not_json() -> Violation {
+    Violation::new(Reason::Malformed, "the text is not JSON")
 }
 
 fn miscounted(allowed: Count, things: &str, count: usize) -> Violation {

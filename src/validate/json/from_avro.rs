@@ -30,12 +30,18 @@ pub fn compile(schema: &AvroSchema, strictness: Strictness) -> (Plan, Declared) 
         nodes,
         first,
         declared: Declared::default(),
+        closed: HashMap::default(),
     };
     // A union takes the rules of its branches, which are never unions themselves.
     let (unions, others): (Vec<_>, Vec<_>) =
         (0..schema.types.len()).partition(|id| matches!(schema.types[*id].kind, Kind::Union(_)));
     for id in others.into_iter().chain(unions) {
         compiler.nodes[first + id] = compiler.node(&schema.types[id]);
+        if let Kind::Record { fields, .. } = &schema.types[id].kind
+            && compiler.lenient
+        {
+            compiler.closed.insert(id, compiler.members(fields, NOTHING).into_rule());
+        }
     }
     (Plan { nodes: compiler.nodes, root: first + schema.root }, compiler.declared)
 }
@@ -47,6 +53,8 @@ struct Compiler<'a> {
     /// The node of the first type. The others follow in order.
     first: NodeId,
     declared: Declared,
+    /// For a record that allows undeclared fields, the rule that does not.
+    closed: HashMap<TypeId, Rule>,
 }
 
 impl Compiler<'_> {
@@ -117,11 +125,17 @@ impl Compiler<'_> {
                 vec![(Json::Object, ObjectRule::new([], self.first + values).into_rule())]
             }
             (Kind::Record { fields, .. }, _) => vec![(Json::Object, self.record(fields))],
-            (Kind::Union(branches), _) => {
-                let nodes = branches.iter().map(|id| &self.nodes[self.first + id]);
-                nodes.flat_map(|node| Json::ALL.map(|kind| (kind, node.rule(kind).clone()))).collect()
-            }
+            (Kind::Union(branches), _) => self.union(branches),
         }
+    }
+
+    fn union(&self, branches: &[TypeId]) -> Forms {
+        let nodes = || branches.iter().map(|id| &self.nodes[self.first + id]);
+        // A wrong record fails at its first undeclared key only if it is closed, so those are tried first.
+        let closed = branches.iter().filter_map(|id| self.closed.get(id));
+        let several = closed.clone().nth(1).is_some();
+        let closed = closed.filter(|_| several).map(|record| (Json::Object, record.clone()));
+        closed.chain(nodes().flat_map(|node| Json::ALL.map(|kind| (kind, node.rule(kind).clone())))).collect()
     }
 
     /// What else stock clients write for this type.
@@ -130,7 +144,8 @@ impl Compiler<'_> {
         let mut forms = match (&definition.kind, definition.java_class.as_deref()) {
             (Kind::Int, Some("java.lang.Character")) => vec![characters(1)],
             (Kind::Float | Kind::Double, _) => {
-                let quoted = StringRule::among(["NaN", "Infinity", "-Infinity"], Reason::WrongType);
+                let words = Check::Among(Names::new(["NaN", "Infinity", "-Infinity"]), Reason::WrongType);
+                let quoted = StringRule::rule(Count::ANY, vec![(words, expected.into())]);
                 vec![(Json::NonFinite, Rule::Always), (Json::String, quoted)]
             }
             (Kind::String, Some("java.math.BigDecimal" | "java.math.BigInteger")) => {
@@ -179,12 +194,16 @@ impl Compiler<'_> {
         }
     }
 
-    fn record(&mut self, fields: &[Field]) -> Rule {
+    fn members(&self, fields: &[Field], others: NodeId) -> ObjectRule {
         let members = fields.iter().map(|field| {
             let required = field.default.is_none() && !self.allows(field.type_id, &Kind::Null);
             (field.name.as_str(), self.first + field.type_id, required)
         });
-        let mut rule = ObjectRule::new(members, if self.lenient { ANYTHING } else { NOTHING });
+        ObjectRule::new(members, others)
+    }
+
+    fn record(&mut self, fields: &[Field]) -> Rule {
+        let mut rule = self.members(fields, if self.lenient { ANYTHING } else { NOTHING });
         fields.iter().for_each(|field| self.declared.add(&field.name));
         if self.lenient {
             let other_names = self.other_names(fields);

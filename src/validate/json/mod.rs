@@ -60,12 +60,27 @@ impl JsonValidator {
 
     pub fn check(&self, payload: &[u8]) -> Result<(), Violation> {
         let Ok(text) = simdutf8::basic::from_utf8(payload) else { return Err(not_utf8(payload)) };
+        if self
+            .library
+            .as_ref()
+            .is_some_and(|library| library.preference.take_turn() && library.accepts(text))
+        {
+            return Ok(());
+        }
         self.attempt(text, Attempt { steps: stack::STEPS_AT_HAND, mind_repeats: self.library.is_some() })
     }
 
     fn attempt(&self, text: &str, attempt: Attempt) -> Result<(), Violation> {
         let mut walker = Walker::new(&self.plan, text, self.loose);
-        match walker.run(attempt.steps) {
+        let walked = walker.run(attempt.steps);
+        if let Some(library) = &self.library
+            && matches!(walked, Ok(()) | Err(Stop::Undecided))
+        {
+            library
+                .preference
+                .note_walk(text.len(), if walked.is_ok() { walker.reread() } else { usize::MAX });
+        }
+        match walked {
             Ok(()) if !(walker.assumed_unique_keys && attempt.mind_repeats) => Ok(()),
             walked => self.settle(text, attempt, &walker, walked.err()),
         }
@@ -98,14 +113,9 @@ impl JsonValidator {
                 })
             }
             (Some(Stop::OutOfStack), _) => Err(stack::exhausted()),
-            (Some(Stop::OverBudget), _) => Err(Violation::new(
-                Reason::TooLarge,
-                "the schema's patterns or alternatives take too long on this value",
-            )),
+            (Some(Stop::OverBudget), _) => Err(explain::too_costly()),
             (Some(Stop::Undecided), Some(library)) => library.check(text, survey.depth, &self.declared),
-            (Some(Stop::Flaw | Stop::Undecided), _) => {
-                Err(Violation::new(Reason::Malformed, "the text is not JSON"))
-            }
+            (Some(Stop::Flaw | Stop::Undecided), _) => Err(explain::not_json()),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! A second look at a document, with no schema: its syntax, its repeated keys and the way to a position.
 
-use std::hash::BuildHasher;
 use std::ops::Range;
 
 use foldhash::fast::RandomState;
@@ -35,6 +34,20 @@ struct Key {
     start: usize,
 }
 
+/// A Bloom filter for the keys of one object.
+#[derive(Default)]
+pub struct KeyFilter([u64; 8]);
+
+impl KeyFilter {
+    /// Adds a key's hash, and tells whether it may have been added before.
+    #[inline]
+    pub fn may_repeat(&mut self, hash: u64) -> bool {
+        let bits = [8, 16, 24].iter().fold(0, |bits, shift| bits | 1 << ((hash >> shift) % 64));
+        let word = &mut self.0[hash as usize % 8];
+        std::mem::replace(word, *word | bits) & bits == bits
+    }
+}
+
 impl<'s, 'a> Survey<'s, 'a> {
     pub fn new(scanner: &'s Scanner<'a>, target: Option<usize>, find_repeats: bool) -> Self {
         let (target, hasher) = (target.unwrap_or(usize::MAX), find_repeats.then(RandomState::default));
@@ -62,7 +75,7 @@ impl<'s, 'a> Survey<'s, 'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, at: usize, depth: usize) -> Result<usize, Flaw> {
         match self.scanner.byte(at) {
             b'{' | b'[' => self.container(at, depth + 1),
@@ -82,20 +95,11 @@ impl<'s, 'a> Survey<'s, 'a> {
                 self.entry(Step::Index(index - 1), item, item, depth)
             });
         }
-        let (mut fingerprints, mut suspect) = ([0_u64; 8], false);
+        let (mut filter, mut suspect) = (KeyFilter::default(), false);
         let end = scanner.each_member(at, |key, value| {
             if let Some(hasher) = &self.hasher {
-                let hash = if key.escaped {
-                    key.with_decoded(|key| hasher.hash_one(key.as_bytes()))
-                } else {
-                    hasher.hash_one(key.raw_bytes())
-                };
-                let (word, bits) = (
-                    &mut fingerprints[hash as usize % 8],
-                    1 << ((hash >> 8) % 64) | 1 << ((hash >> 16) % 64),
-                );
-                suspect |= *word & bits == bits;
-                *word |= bits;
+                let hash = key.hash_with(hasher);
+                suspect |= filter.may_repeat(hash);
                 self.keys.push(Key { hash, start: key.start });
             }
             self.entry(Step::Key(key), key.start, value, depth)
@@ -107,7 +111,7 @@ impl<'s, 'a> Survey<'s, 'a> {
         Ok(end)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn entry(&mut self, step: Step<'a>, start: usize, value: usize, depth: usize) -> Result<usize, Flaw> {
         let end = self.value(value, depth);
         if end.is_ok_and(|end| (start..end).contains(&self.target)) {

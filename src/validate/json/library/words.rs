@@ -4,7 +4,9 @@ use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Error};
 use jsonschema::paths::LocationSegment;
 
-use crate::validate::json::explain::{Declared, missing, push_index, push_name, undeclared, unmet};
+use crate::validate::json::explain::{
+    Declared, missing, push_index, push_name, too_costly, undeclared, unmet,
+};
 use crate::validate::json::plan::{alternatives, clip};
 use crate::validate::json::scanner::Kind;
 use crate::validate::{Reason, Violation};
@@ -33,9 +35,7 @@ pub fn violation(error: &ValidationError<'_>, declared: &Declared) -> Violation 
         Error::Type { kind: TypeKind::Multiple(names) } => {
             unmet(Reason::WrongType, &format!("the type {}", alternatives(names.iter())), found())
         }
-        Error::BacktrackLimitExceeded { .. } => {
-            Violation::new(Reason::TooLarge, "the schema's patterns take too long on this value")
-        }
+        Error::BacktrackLimitExceeded { .. } => too_costly(),
         _ => {
             let expected = format!("a value that meets #{}", clip(error.schema_path().as_str()));
             unmet(Reason::Constraint, &expected, &format!("{} that does not", found()))

@@ -75,6 +75,11 @@ impl Node {
     }
 
     #[inline(always)]
+    pub fn allows_booleans(&self) -> bool {
+        matches!((self.rule(Kind::True), self.rule(Kind::False)), (Rule::Always, Rule::Always))
+    }
+
+    #[inline(always)]
     pub fn rule(&self, kind: Kind) -> &Rule {
         &self.rules[kind as usize]
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 
 use wide::u8x16;
 
-use super::{ANYTHING, Count, Names, NodeId, Pattern, Rule};
+use super::{ANYTHING, Count, NOTHING, Names, NodeId, Pattern, Rule};
 use crate::validate::json::scanner::{WINDOW, Window, halves};
 
 #[derive(Debug)]
@@ -32,8 +32,8 @@ pub struct ObjectRule {
 pub struct Field {
     /// `"name":`, if it needs no escape and fits a window.
     opening: [u8x16; 2],
-    /// A bit for each byte of the window that lies past `opening`.
-    ignored: u32,
+    /// Marks the bytes of the window that lie past `opening`.
+    ignored: [u8x16; 2],
     pub opening_len: usize,
     pub node: NodeId,
     /// The field's place among the required ones. The others all have the place after the last.
@@ -79,6 +79,15 @@ impl ObjectRule {
         self.patterns.is_empty() && self.others == ANYTHING && self.keys == ANYTHING
     }
 
+    /// Whether `others` is all that an undeclared member must meet.
+    #[inline(always)]
+    pub fn is_map(&self) -> bool {
+        self.other_names.is_none()
+            && self.patterns.is_empty()
+            && self.keys == ANYTHING
+            && self.others != NOTHING
+    }
+
     pub fn into_rule(self) -> Rule {
         let idle = self.is_open() && self.fields.is_empty() && self.count == Count::ANY;
         if idle { Rule::Always } else { Rule::Object(Arc::new(self)) }
@@ -89,21 +98,20 @@ impl Field {
     fn new(name: &str, node: NodeId, place: usize, next: usize) -> Self {
         let text = format!("\"{name}\":");
         // No UTF-8 text holds this byte, so an opening that keeps it is never found.
-        let (mut window, mut ignored) = ([0xFF; WINDOW], 0);
+        let (mut window, mut ignored) = ([0xFF; WINDOW], [0; WINDOW]);
         if text.len() <= WINDOW && !name.contains(|next| next < ' ' || next == '"' || next == '\\') {
             window[..text.len()].copy_from_slice(text.as_bytes());
-            ignored = u32::MAX.unbounded_shl(text.len() as u32);
+            ignored[text.len()..].fill(0xFF);
         }
-        let opening = halves(&window);
+        let (opening, ignored) = (halves(&window), halves(&ignored));
         Self { opening, ignored, opening_len: text.len(), node, place, next: next.into(), name: name.into() }
     }
 
     /// Whether the window starts with this field's key and a colon.
     #[inline(always)]
     pub fn opens(&self, window: &Window) -> bool {
-        let [low, high] = halves(window);
-        let equal =
-            low.simd_eq(self.opening[0]).to_bitmask() | high.simd_eq(self.opening[1]).to_bitmask() << 16;
-        equal | self.ignored == u32::MAX
+        let window = halves(window);
+        let equal = |half: usize| window[half].simd_eq(self.opening[half]) | self.ignored[half];
+        (equal(0) & equal(1)).to_bitmask() == 0xFFFF
     }
 }

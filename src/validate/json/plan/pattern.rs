@@ -9,11 +9,16 @@ use jsonschema_regex::Sequence;
 /// match took, so it is tried under each of these limits in turn, and the message pays for all but the first.
 const STEP_LIMITS: [usize; 7] = [1 << 8, 1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 18, 1 << 20];
 
+/// Reading this much takes about as long as a step.
+const BYTES_PER_STEP: usize = 64;
+
 #[derive(Debug)]
 pub struct Pattern {
     translated: String,
     /// Decides simple patterns for ASCII text without an engine.
     sequence: Option<Sequence>,
+    /// Each step of backtracking may read on to the end of the text.
+    reads_far: bool,
     engines: [OnceLock<Option<Box<Regex>>>; STEP_LIMITS.len()],
 }
 
@@ -30,7 +35,12 @@ impl Pattern {
     /// From ECMA 262 syntax.
     pub fn new(source: &str) -> Option<Self> {
         let translated = jsonschema_regex::to_rust_regex(source).ok()?.into_owned();
-        Some(Self { sequence: Sequence::compile(&translated), translated, engines: Default::default() })
+        Some(Self {
+            sequence: Sequence::compile(&translated),
+            reads_far: reads_far(source),
+            translated,
+            engines: Default::default(),
+        })
     }
 
     #[inline]
@@ -42,9 +52,10 @@ impl Pattern {
     }
 
     fn search(&self, text: &str, budget: &mut usize) -> Result<bool, OverBudget> {
+        let weight = 1 + if self.reads_far { text.len() / BYTES_PER_STEP } else { 0 };
         for (engine, limit) in self.engines.iter().zip(STEP_LIMITS) {
             if limit > STEP_LIMITS[0] {
-                *budget = budget.checked_sub(limit).ok_or(OverBudget)?;
+                *budget = budget.checked_sub(limit.saturating_mul(weight)).ok_or(OverBudget)?;
             }
             let build =
                 || RegexBuilder::new(&self.translated).backtrack_limit(limit).build().ok().map(Box::new);
@@ -54,4 +65,12 @@ impl Pattern {
         }
         Err(OverBudget)
     }
+}
+
+/// Whether a repetition can be tried from every position: the pattern has no anchor, or looks ahead with one.
+fn reads_far(source: &str) -> bool {
+    let repeats = |part: &str| part.contains(['*', '+', '{']);
+    let mut groups = source.split("(?").skip(1).filter(|group| !group.starts_with(':'));
+    !source.starts_with('^') && repeats(source)
+        || groups.any(|group| group.split(')').next().is_some_and(repeats))
 }

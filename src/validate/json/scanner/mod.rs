@@ -116,7 +116,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Judges by the first bytes alone.
-    #[inline]
+    #[inline(always)]
     pub fn kind(&self, at: usize) -> Result<Kind, Flaw> {
         Ok(match self.byte(at) {
             b'"' => Kind::String,
@@ -188,7 +188,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Passes over a value that may nest `levels` deep.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn skip_within(&self, at: usize, levels: usize) -> Result<usize, Flaw> {
         match self.byte(at) {
             b'"' => Ok(self.string(at)?.end),
@@ -211,8 +211,7 @@ impl<'a> Scanner<'a> {
     fn skip_bare(&self, at: usize) -> Result<usize, Flaw> {
         match self.kind(at)? {
             Kind::Null => self.word(at, b"null"),
-            Kind::True => self.word(at, b"true"),
-            Kind::False => self.word(at, b"false"),
+            Kind::True | Kind::False => self.boolean(at),
             Kind::NonFinite => self
                 .word(at, b"NaN")
                 .or_else(|_| self.word(at, b"Infinity"))
@@ -224,6 +223,14 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub(super) fn word<const N: usize>(&self, at: usize, word: &[u8; N]) -> Result<usize, Flaw> {
         if self.window(at).first_chunk() == Some(word) { Ok(at + N) } else { Err(Flaw(at)) }
+    }
+
+    /// Takes no branch between the two words, which alternate at random.
+    #[inline(always)]
+    pub(super) fn boolean(&self, at: usize) -> Result<usize, Flaw> {
+        let extra = usize::from(self.byte(at) == b'f');
+        let (words, _) = self.window(at)[extra..].as_chunks();
+        if words[0] == [*b"true", *b"alse"][extra] { Ok(at + 4 + extra) } else { Err(Flaw(at)) }
     }
 
     /// Steps inside the bracket at `at`.
@@ -267,6 +274,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    #[inline(never)]
     fn indentation(&self, at: usize) -> usize {
         self.run(at, |bytes| {
             let is = |byte| bytes.simd_eq(u8x16::splat(byte));
@@ -297,12 +305,26 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub(super) fn window(&self, at: usize) -> &Window {
-        let bytes = match self.text.as_bytes().get(at..at.wrapping_add(WINDOW)) {
-            Some(bytes) => bytes,
-            None => &self.tail[WINDOW - self.text.len().saturating_sub(at).min(WINDOW)..],
-        };
-        bytes.first_chunk().unwrap_or(&[0; WINDOW])
+        let bytes = self.text.as_bytes();
+        if at <= bytes.len()
+            && let Some(window) = bytes[at..].first_chunk()
+        {
+            return window;
+        }
+        std::hint::cold_path();
+        self.tail[WINDOW - bytes.len().saturating_sub(at).min(WINDOW)..].first_chunk().unwrap_or(&[0; WINDOW])
     }
+}
+
+/// A table, so that the compiler makes one branch of it and not two.
+#[inline(always)]
+pub(super) fn starts_boolean(byte: u8) -> bool {
+    static STARTS: [bool; 256] = {
+        let mut starts = [false; 256];
+        (starts[b't' as usize], starts[b'f' as usize]) = (true, true);
+        starts
+    };
+    STARTS[usize::from(byte)]
 }
 
 #[inline(always)]

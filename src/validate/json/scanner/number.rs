@@ -95,11 +95,12 @@ impl<'a> Scanner<'a> {
         if end == from { Err(Flaw(from)) } else { Ok(end) }
     }
 
-    #[inline(never)]
+    #[cold]
     fn long_digits_end(&self, at: usize) -> usize {
         self.run(at, non_digits)
     }
 
+    #[inline(never)]
     fn exponent_end(&self, start: usize, at: usize, digits: usize) -> Result<usize, Flaw> {
         let from = at + usize::from(matches!(self.byte(at), b'+' | b'-'));
         let end = self.digits_end(from, 0, 0)?;

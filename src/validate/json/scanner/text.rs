@@ -1,6 +1,7 @@
 //! Strings and their escapes.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
 use smallvec::SmallVec;
 use wide::u8x16;
@@ -63,6 +64,12 @@ impl<'a> Text<'a> {
         read(str::from_utf8(&buffer).unwrap_or_default())
     }
 
+    /// The same for every spelling of a string.
+    #[inline]
+    pub fn hash_with(&self, hasher: &impl BuildHasher) -> u64 {
+        self.with_decoded(|text| hasher.hash_one(text.as_bytes()))
+    }
+
     pub fn char_count(&self) -> usize {
         if self.escaped { self.chars().count() } else { self.raw().chars().count() }
     }
@@ -99,6 +106,7 @@ impl<'a> Scanner<'a> {
         self.run(at, |bytes| at_most(bytes ^ u8x16::splat(2), b' ') | bytes.simd_eq(u8x16::splat(b'\\')))
     }
 
+    #[inline(never)]
     fn closing_quote(&self, mut at: usize) -> Result<usize, Flaw> {
         loop {
             match self.byte(at) {

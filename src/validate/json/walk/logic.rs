@@ -2,12 +2,12 @@
 
 use jsonschema::json::{cmp, unique};
 use serde_json::Value;
-use smallvec::SmallVec;
 
+use super::unique::plainly_unique;
 use super::{Fault, Level, Stop, Walked, Walker};
 use crate::validate::Reason;
 use crate::validate::json::plan::{Choice, Count, Logic, NodeId, Opaque, Rule, Tags};
-use crate::validate::json::scanner::{Kind, Next, Notation};
+use crate::validate::json::scanner::Kind;
 
 /// What trying a rule costs besides its reading, in bytes.
 const TRIAL_COST: usize = 8;
@@ -158,47 +158,15 @@ impl<'p> Walker<'p, '_> {
     }
 
     fn unique(&mut self, start: usize, level: Level) -> Walked {
-        level.inside()?;
-        let (end, unique) = match self.plainly_unique(start)? {
-            Some(known) => known,
-            None => {
-                let (end, items) = self.decoded(start, level)?;
-                (end, items.as_array().is_none_or(|items| unique::is_unique(items)))
-            }
-        };
-        if unique {
-            Ok(end)
-        } else {
-            Err(self.unmet(start, end, Reason::Constraint, "unique items", "two that are equal"))
+        if let Some(end) = plainly_unique(&self.scanner, start, level.containers_left as usize) {
+            return Ok(end);
         }
-    }
-
-    /// Compares the items as text, if none of them could be spelt in another way.
-    fn plainly_unique(&self, start: usize) -> Result<Option<(usize, bool)>, Stop> {
-        let mut spellings = SmallVec::<[&[u8]; 32]>::new();
-        let mut next = self.scanner.first(start, b']');
-        let end = loop {
-            let at = match next {
-                Next::End(end) => break end,
-                Next::Entry(at) => at,
-            };
-            let end = match self.scanner.kind(at)? {
-                Kind::String => {
-                    Some(self.scanner.string(at)?).filter(|text| !text.escaped).map(|text| text.end)
-                }
-                Kind::Number => Some(self.scanner.number(at)?)
-                    .filter(|it| {
-                        it.notation == Notation::Integer && it.digits < 19 && !(it.negative && it.below_one)
-                    })
-                    .map(|number| number.end),
-                _ => None,
-            };
-            let Some(end) = end else { return Ok(None) };
-            spellings.push(&self.scanner.text().as_bytes()[at..end]);
-            next = self.scanner.after(end, b']')?;
-        };
-        spellings.sort_unstable_by_key(|spelling| (spelling.len(), *spelling));
-        Ok(Some((end, spellings.windows(2).all(|pair| pair[0] != pair[1]))))
+        match self.decoded(start, level)? {
+            (end, Value::Array(items)) if !unique::is_unique(&items) => {
+                Err(self.unmet(start, end, Reason::Constraint, "unique items", "two that are equal"))
+            }
+            (end, _) => Ok(end),
+        }
     }
 
     fn opaque(&mut self, test: &Opaque, expected: &'p str, at: usize, level: Level) -> Walked {

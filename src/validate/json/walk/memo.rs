@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 
 use super::{Fault, Level, Stop, Walked, Walker};
-use crate::validate::json::plan::{ANYTHING, Field, Rule};
+use crate::validate::json::plan::{Field, Rule};
 
 /// A result that cost less, in bytes read, is found again rather than kept.
 const WORTH_KEEPING: usize = 256;
@@ -12,7 +12,7 @@ const MAX_RESULTS: usize = 1 << 18;
 
 pub(super) struct Memo<'p> {
     /// Bytes read for a second time.
-    spent: usize,
+    pub spent: usize,
     allowance: usize,
     /// The part of all reading that kept results cover.
     covered: usize,
@@ -81,7 +81,7 @@ impl<'p> Walker<'p, '_> {
             return Ok(self.scanner.skip_within(at, level.containers_left as usize)?);
         }
         let (scanner, level) = (self.scanner.clone(), level.inside()?);
-        let mut pass = |at| self.value(ANYTHING, at, level);
+        let mut pass = |at| self.apply(&Rule::Always, at, level);
         if scanner.byte(at) == b'{' {
             scanner.each_member(at, |_, value| pass(value))
         } else {

@@ -5,6 +5,7 @@
 mod logic;
 mod memo;
 mod objects;
+mod unique;
 
 use std::cell::Cell;
 
@@ -13,7 +14,7 @@ use memo::Memo;
 use super::plan::{
     ArrayRule, Check, Count, Node, NodeId, NumberRule, OverBudget, Pattern, Plan, Rule, StringRule,
 };
-use super::scanner::{Flaw, Kind, Next, Number, Scanner, Text};
+use super::scanner::{Flaw, Kind, Next, Number, Scanner, Text, starts_boolean};
 use crate::validate::{MAX_DEPTH, Reason};
 
 /// One walk in this many corrects the plan's guesses at the order of keys: threads share those.
@@ -130,6 +131,12 @@ impl<'p, 'a> Walker<'p, 'a> {
         if end == length || self.scanner.space(end) == length { Ok(()) } else { Err(Stop::Flaw) }
     }
 
+    /// How many bytes were read more than once.
+    #[inline]
+    pub fn reread(&self) -> usize {
+        self.memo.spent
+    }
+
     /// Whether a repeated key could change the verdict of a walk that ended in a fault.
     pub fn fault_assumed_unique_keys(&self) -> bool {
         self.member_faults > 0 || self.assumed_unique_keys
@@ -139,7 +146,11 @@ impl<'p, 'a> Walker<'p, 'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn value(&mut self, node: NodeId, at: usize, level: Level) -> Walked {
         let node = &self.nodes[node];
-        match self.scanner.byte(at) {
+        let byte = self.scanner.byte(at);
+        if starts_boolean(byte) && node.allows_booleans() {
+            return Ok(self.scanner.boolean(at)?);
+        }
+        match byte {
             b'"' => match node.rule(Kind::String) {
                 Rule::Always => return Ok(self.scanner.string(at)?.end),
                 Rule::String(rule) => return self.string(rule, at),
@@ -151,6 +162,7 @@ impl<'p, 'a> Walker<'p, 'a> {
                 Rule::Number(rule) => return self.number(rule, at),
                 _ => {}
             },
+
             _ => {}
         }
         self.other_value(node, at, level)
@@ -162,8 +174,7 @@ impl<'p, 'a> Walker<'p, 'a> {
         match (node.rule(kind), kind) {
             (Rule::Never, _) => Err(self.unmet(at, at, Reason::WrongType, &node.expected, kind.name())),
             (Rule::Always, Kind::Null) => Ok(self.scanner.word(at, b"null")?),
-            (Rule::Always, Kind::True) => Ok(self.scanner.word(at, b"true")?),
-            (Rule::Always, Kind::False) => Ok(self.scanner.word(at, b"false")?),
+
             (rule, _) => self.apply(rule, at, level),
         }
     }
@@ -251,7 +262,8 @@ impl<'p, 'a> Walker<'p, 'a> {
                 Check::Format(is_valid) => (text.with_decoded(is_valid), Reason::Constraint),
             };
             if !holds {
-                return Err(self.unmet(text.start, text.end, reason, expected, "another string"));
+                let found = if reason == Reason::WrongType { "a string" } else { "another string" };
+                return Err(self.unmet(text.start, text.end, reason, expected, found));
             }
         }
         Ok(text.end)

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Cause, Level, Stop, Walked, Walker};
-use crate::validate::json::plan::{ANYTHING, Count, Field, NOTHING, ObjectRule};
+use crate::validate::json::plan::{ANYTHING, Count, Field, NOTHING, ObjectRule, Rule};
 use crate::validate::json::scanner::{Next, Text};
 
 /// A set of the places of required fields.
@@ -76,6 +76,7 @@ impl<'p, 'a> Walker<'p, 'a> {
                     guess = &field.next;
                     self.value(field.node, value, level)
                 }
+                (Err(_), value) if rule.is_map() => self.value(rule.others, value, level),
                 (Err(key), value) => match self.renamed(rule, key) {
                     Some(field) => {
                         seen.add(field.place);
@@ -111,7 +112,7 @@ impl<'p, 'a> Walker<'p, 'a> {
         let found = if rule.fields.is_empty() { None } else { rule.names.find(&self.scanner, key) };
         let Some(index) = found else { return Ok((Err(key), value)) };
         if self.learning {
-            guess.store(index, Relaxed);
+            learn(guess, index);
         }
         Ok((Ok(&rule.fields[index]), value))
     }
@@ -125,12 +126,12 @@ impl<'p, 'a> Walker<'p, 'a> {
     /// A member under another of a field's names is that field, unless the field is there too.
     #[inline(never)]
     fn stand_in(&mut self, field: &'p Field, object: usize, at: usize, level: Level) -> Walked {
-        let walked = self.value(field.node, at, level);
+        let walked = self.other_value(&self.nodes[field.node], at, level);
         if walked != Err(Stop::Fault) {
             return walked;
         }
         self.memo.charge(self.fault.reached - at);
-        if self.has_member(object, field)? { self.value(ANYTHING, at, level) } else { walked }
+        if self.has_member(object, field)? { self.apply(&Rule::Always, at, level) } else { walked }
     }
 
     #[inline(never)]
@@ -148,7 +149,7 @@ impl<'p, 'a> Walker<'p, 'a> {
         match end {
             Some(end) => Ok(end),
             None if rule.others == NOTHING => Err(self.fail(key.start, key.end, Cause::Undeclared)),
-            None => self.value(rule.others, at, level),
+            None => self.other_value(&self.nodes[rule.others], at, level),
         }
     }
 
@@ -162,5 +163,15 @@ impl<'p, 'a> Walker<'p, 'a> {
     fn missing(&mut self, rule: &'p ObjectRule, place: usize, start: usize, end: usize) -> Stop {
         let field = rule.fields.iter().find(|field| field.place == place).unwrap_or(&rule.fields[0]);
         self.fail(start, end, Cause::Missing(&field.name, &self.nodes[field.node]))
+    }
+}
+
+/// A guess is used only once it has been right twice running, since a wrong one costs more than none.
+#[cold]
+fn learn(guess: &AtomicUsize, field: usize) {
+    let tentative = !field;
+    let before = guess.load(Relaxed);
+    if before != field {
+        guess.store(if before == tentative { field } else { tentative }, Relaxed);
     }
 }
