@@ -46,7 +46,7 @@ class Driver:
         options = {"sendTimeoutMs": 120_000, "batchDelayMs": 10} | options
         return Producer(self, topic, self.call("producer", topic=topic, **options)["producer"])
 
-    def consume(self, kind, topic, count):
+    def consume(self, kind, topic, count=0):
         return self.call("consume", kind=kind, topic=topic, count=count)["numbers"]
 
     def log(self):

@@ -4,6 +4,7 @@ import random
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pulsar
 import pytest
@@ -15,10 +16,10 @@ from harness.relay import Relay
 from .traffic import (
     Load,
     acknowledged,
+    assert_diverted,
     assert_exact,
     assert_nothing_lost,
     assert_verdicts,
-    numbers,
     order,
     order_topic,
     orders,
@@ -42,12 +43,20 @@ def producers_on(broker, connect, url, deduplicated):
     ]
 
 
-def survive(broker, producers, *faults, once):
-    with Load(producers) as load:
+def divert_orders_to(quarantine):
+    return f'[[topic]]\nmatch = "*/orders-*"\nmode = "divert"\nquarantine = "{quarantine}"'
+
+
+def endure(load, *faults):
+    with load:
         for fault in faults:
             load.wait_for_progress()
             fault()
         load.wait_for_progress()
+
+
+def survive(broker, producers, *faults, once):
+    endure(Load(producers), *faults)
     for producer in producers:
         assert_nothing_lost(broker, producer, once=once)
 
@@ -73,34 +82,77 @@ def test_a_killed_proxy(broker, proxy, connect, deduplicated):
     )
 
 
+def cut_mid_frame(relay, *, requests):
+    """Cuts as many busy connections as there are clients, each a few bytes short of the end of a read."""
+    chance, left, done = random.Random(1), threading.Semaphore(len(CLIENTS)), []
+
+    def on_data(link, upstream, data):
+        if upstream == requests and len(data) > 100 and left.acquire(blocking=False):
+            done.append(link)
+            (link.server if upstream else link.client).sendall(data[: -chance.randint(1, 12)])
+            link.cut()
+        return data
+
+    relay.on_data = on_data
+    wait_for(lambda: len(done) == len(CLIENTS), "the cuts")
+
+
+@pytest.fixture(params=["client-side", "broker-side"])
+def fragile(request, broker, start_proxy, cleanup):
+    """Starts a proxy with a relay on one side. Gives the clients' URL, and a cut in each direction."""
+
+    def start(**options):
+        if request.param == "client-side":
+            relay = cleanup.enter_context(Relay(start_proxy(pulsar=broker.url, **options).port))
+            url = relay.url
+        else:
+            relay = cleanup.enter_context(Relay(broker.port))
+            url = start_proxy(pulsar=relay.url, **options).url
+        return url, [partial(cut_mid_frame, relay, requests=requests) for requests in (True, False)]
+
+    return start
+
+
 @with_and_without_deduplication
-@pytest.mark.parametrize("side", ["client", "broker"])
-def test_connections_cut_in_the_middle_of_a_frame(broker, start_proxy, connect, cleanup, side, deduplicated):
-    if side == "client":
-        relay = cleanup.enter_context(Relay(start_proxy(pulsar=broker.url).port))
-        url = relay.url
-    else:
-        relay = cleanup.enter_context(Relay(broker.port))
-        url = start_proxy(pulsar=relay.url).url
-    chance = random.Random(1)
+def test_connections_cut_in_the_middle_of_a_frame(broker, fragile, connect, deduplicated):
+    url, cuts = fragile()
+    survive(broker, producers_on(broker, connect, url, deduplicated), *cuts, once=deduplicated)
 
-    def cut(requests):
-        """Cuts as many busy connections as there are clients, each some bytes short of a read's end."""
-        left = threading.Semaphore(len(CLIENTS))
-        done = []
 
-        def on_data(link, upstream, data):
-            if upstream == requests and len(data) > 100 and left.acquire(blocking=False):
-                (link.server if upstream else link.client).sendall(data[: -chance.randint(1, 12)])
-                link.cut()
-                done.append(link)
-            return data
+@pytest.mark.slow
+def test_connections_cut_while_diverting(broker, fragile, connect):
+    quarantine = broker.topic("rejected")
+    url, cuts = fragile(config=divert_orders_to(quarantine))
+    producers = producers_on(broker, connect, url, deduplicated=True)
+    endure(Load(producers), *cuts * 3)
+    assert_diverted(broker, producers, quarantine)
+    assert not [outcome for producer in producers for outcome in producer.history if outcome.error]
 
-        relay.on_data = on_data
-        wait_for(lambda: len(done) == len(CLIENTS), "the cuts")
 
-    producers = producers_on(broker, connect, url, deduplicated)
-    survive(broker, producers, lambda: cut(requests=True), lambda: cut(requests=False), once=deduplicated)
+@pytest.mark.slow
+@with_and_without_deduplication
+@pytest.mark.parametrize("client", ["java", "go"])
+def test_connections_cut_between_chunks(broker, fragile, connect, client, deduplicated):
+    url, cuts = fragile()
+    topic = order_topic(broker, broker.namespace(deduplicationEnabled=deduplicated))
+    with connect(client, url) as driver:
+        producer = driver.producer(topic, name=client, chunkSize=1000, sendTimeoutMs=0)
+        endure(Load([producer], size=4500), *cuts * 2)
+        assert_verdicts(producer, order())
+    # The C++ library's reader drops a message whose first chunks were sent twice. Java's starts it afresh.
+    found = connect("java", broker.url).consume("Reader", topic)
+    assert_nothing_lost(broker, producer, once=deduplicated, found=found)
+
+
+@with_and_without_deduplication
+def test_an_unloaded_topic(broker, proxy, connect, deduplicated):
+    producers = producers_on(broker, connect, proxy.url, deduplicated)
+
+    def unload():
+        for producer in producers:
+            broker.admin("PUT", f"{rest_path(producer.topic)}/unload")
+
+    survive(broker, producers, unload, unload, once=deduplicated)
 
 
 @pytest.fixture(scope="module")
@@ -241,7 +293,7 @@ def test_a_full_quarantine_topic(broker, start_proxy, connect, policy):
     direct.close()
     broker.admin("POST", f"namespaces/{namespace}/backlogQuota", {"limitSize": 10_000, "policy": policy})
 
-    rule = f'[[topic]]\nmatch = "*/orders-*"\nmode = "divert"\nquarantine = "{quarantine}"'
+    rule = divert_orders_to(quarantine)
     proxy = start_proxy(pulsar=broker.url, config=f'[limits]\nquarantine_timeout = "500ms"\n{rule}')
     proxy.expected_errors.append("quarantine")
     producers = producers_on(broker, connect, proxy.url, deduplicated=True)
@@ -257,10 +309,7 @@ def test_a_full_quarantine_topic(broker, start_proxy, connect, policy):
         wait_for(diverted, "the quarantine to take messages again")
         load.wait_for_progress()
 
-    assert set(numbers(diverted())) <= set(numbers(stored(broker, quarantine)))
-    for producer in producers:
-        producer.history = [outcome for outcome in producer.history if outcome.message.valid]
-        assert_nothing_lost(broker, producer, once=True)
+    assert_diverted(broker, producers, quarantine)
 
 
 @pytest.mark.parametrize("delay", [0.7, 1.1, *slow(0.2, 0.4, 0.5, 0.9, 1.0, 1.5)])

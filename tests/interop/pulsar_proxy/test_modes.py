@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.broker import rest_path
 from harness.net import wait_for
 from harness.relay import Relay
 
@@ -160,6 +161,23 @@ def test_divert_with_deduplication_and_resends(guarded, connect, cleanup, client
     relay.on_data = lose_the_first_receipts
     assert_all_succeed(producer, messages)
     assert any(not link.open for link in relay.links)
+    gate.assert_diverted(messages)
+
+
+def test_divert_to_a_partitioned_quarantine(broker, guarded, connect):
+    gate, messages = guarded("divert"), orders(12, invalid_at=range(1, 12, 2))
+    broker.admin("PUT", f"{rest_path(gate.quarantine)}/partitions", 2)
+    assert_all_succeed(connect("java", gate.proxy.url).producer(gate.topic), messages)
+    kept = [
+        message for index in range(2) for message in stored(broker, f"{gate.quarantine}-partition-{index}")
+    ]
+    assert sorted(numbers(kept)) == numbers(messages[1::2])
+
+
+def test_divert_a_message_that_only_just_fits_in_a_frame(guarded, connect):
+    gate = guarded("divert")
+    messages = [order(size=(5 << 20) - 150, valid=valid) for valid in (False, True)]
+    assert_all_succeed(connect("java", gate.proxy.url).producer(gate.topic, name="till-7"), messages)
     gate.assert_diverted(messages)
 
 

@@ -59,6 +59,18 @@ def test_delayed_and_keyed(broker, proxy, connect, client):
     assert [message.partition_key() for message in stored(broker, producer.topic)] == ["customer-7"] * 2
 
 
+@pytest.mark.parametrize("client", ["java", "python", "go"])
+def test_a_terminated_topic_fails_sends_as_it_does_without_the_proxy(broker, proxy, connect, client):
+    errors = []
+    for url in (broker.url, proxy.url):
+        with connect(client, url) as driver:
+            producer = driver.producer(order_topic(broker))
+            assert_verdicts(producer, order())
+            broker.admin("POST", f"{rest_path(producer.topic)}/terminate")
+            errors += producer.send(order())
+    assert all("terminated" in error.lower() for error in errors), errors
+
+
 def test_invalid_messages_reach_the_retry_and_dead_letter_topics(broker, proxy, connect, drivers):
     topic = order_topic(broker)
     messages = orders(3, invalid_at=[1])

@@ -143,13 +143,24 @@ def assert_exact(broker, producer):
     assert_holds(broker, producer.topic, acknowledged(producer))
 
 
-def assert_nothing_lost(broker, producer, *, once):
+def assert_nothing_lost(broker, producer, *, once, found=None):
     """The promise that holds through faults, when a send that failed may be stored all the same."""
-    found = numbers(stored(broker, producer.topic))
+    found = found or numbers(stored(broker, producer.topic))
     valid = {outcome.message.n for outcome in producer.history if outcome.message.valid}
     assert not set(found) - valid, "invalid messages are stored"
     assert not set(numbers(acknowledged(producer))) - set(found), "acknowledged messages are lost"
     assert (found if once else list(dict.fromkeys(found))) == sorted(set(found))
+
+
+def assert_diverted(broker, producers, quarantine):
+    """Through faults, each acknowledged message is in its topic, once, or if invalid in the quarantine."""
+    kept = set(numbers(stored(broker, quarantine)))
+    for producer in producers:
+        valid = [outcome for outcome in producer.history if outcome.message.valid]
+        assert {message.n for message in acknowledged(producer) if not message.valid} <= kept
+        assert not kept & {outcome.message.n for outcome in valid}
+        producer.history = valid
+        assert_nothing_lost(broker, producer, once=True)
 
 
 def assert_verdicts(producer, *messages, window=1):
@@ -166,6 +177,7 @@ class Load:
     """Keeps producers sending rounds of orders, every other one with invalid orders mixed in."""
 
     producers: list
+    size: int = 0
 
     def __enter__(self):
         self._ending = threading.Event()
@@ -204,6 +216,6 @@ class Load:
             for invalid_at in itertools.cycle([(), (17, 80)]):
                 if self._ending.is_set():
                     return
-                producer.send(*orders(100, invalid_at=invalid_at), window=30)
+                producer.send(*orders(100, invalid_at=invalid_at, size=self.size), window=30)
         except Exception as error:
             self._failures.append(error)

@@ -24,7 +24,7 @@ final class Consumers {
                 .subscriptionName(kind)
                 .subscriptionInitialPosition(SubscriptionInitialPosition.Earliest);
         return switch (kind) {
-            case "Reader" -> read(client, topic, count);
+            case "Reader" -> read(client, topic);
             case "TableView" -> view(client, topic);
             case "Pattern" -> receive(consumer.topicsPattern(topic), count);
             case "DeadLetter" -> giveUp(client, topic, count);
@@ -45,10 +45,10 @@ final class Consumers {
         return numbers;
     }
 
-    private static List<Integer> read(PulsarClient client, String topic, int count) throws Exception {
+    private static List<Integer> read(PulsarClient client, String topic) throws Exception {
         List<Integer> numbers = new ArrayList<>();
         try (Reader<byte[]> reader = client.newReader().topic(topic).startMessageId(MessageId.earliest).create()) {
-            while (numbers.size() < count) {
+            while (reader.hasMessageAvailable()) {
                 numbers.add(number(reader.readNext(PATIENCE_SECONDS, TimeUnit.SECONDS)));
             }
         }
