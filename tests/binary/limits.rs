@@ -123,3 +123,13 @@ fn sizes_and_names_are_limited() {
     let aliased = json!({"type": "fixed", "size": 1, "name": "F", "namespace": long[..1000], "aliases": vec!["a"; 70_000]});
     unusable(&source(Format::Avro, aliased.to_string()), "names add up to");
 }
+
+#[test]
+fn protobuf_lists_that_are_searched_for_each_field_are_limited() {
+    let reserved = |count: usize| (1..=count).map(|n| format!("reserved {n};")).collect::<String>();
+    passes(&proto(&format!("message A {{ {} }}", reserved(1000))), "");
+    unusable(&source(Format::Protobuf, format!("message A {{ {} }}", reserved(1001))), "1001 ranges");
+    unusable(&source(Format::Protobuf, "message A { reserved 1 to 9, 9; }"), "overlap");
+    let values: String = (0..=32_768).map(|n| format!("V{n}={n};")).collect();
+    unusable(&source(Format::Protobuf, format!("enum E {{ {values} }}")), "32769 enum values");
+}

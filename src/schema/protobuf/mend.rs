@@ -50,6 +50,7 @@ fn message(this: &mut DescriptorProto, outer: usize, budget: &mut NameBudget) ->
         keep_option(&mut options.uninterpreted_option, "map_entry");
     }
     check_count(this.extension_range.len() + this.reserved_range.len(), MAX_RANGES, "ranges of numbers")?;
+    check_reserved_ranges(this)?;
     this.extension_range.iter_mut().for_each(|range| range.options = None);
     for oneof in &mut this.oneof_decl {
         oneof.options = None;
@@ -97,6 +98,17 @@ fn separate_json_names(fields: &mut [FieldDescriptorProto]) {
             }
         }
     }
+}
+
+/// prost-reflect would collect an error for each pair of a field and a range that holds it.
+fn check_reserved_ranges(message: &DescriptorProto) -> Result<(), SchemaError> {
+    let mut ranges: Vec<_> =
+        message.reserved_range.iter().map(|range| (range.start(), range.end())).collect();
+    ranges.sort_unstable();
+    if ranges.windows(2).any(|pair| pair[1].0 < pair[0].1) {
+        return Err(SchemaError::new(format!("the reserved numbers of `{}` overlap", message.name())));
+    }
+    Ok(())
 }
 
 fn check_count(count: usize, limit: usize, what: &str) -> Result<(), SchemaError> {
