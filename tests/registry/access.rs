@@ -147,6 +147,20 @@ async fn idle_clients_cannot_fail_the_probes() {
 }
 
 #[tokio::test]
+async fn a_client_that_stalls_is_cut_off() {
+    let site = site();
+    let proxy = site.start("").await;
+    tokio::time::pause();
+    for sent in ["", "GET /live HT", "POST /schemas/avro HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"] {
+        let mut socket = TcpStream::connect(proxy.server.admin_address).await.unwrap();
+        socket.write_all(sent.as_bytes()).await.unwrap();
+        let mut answer = String::new();
+        let _closed_or_reset = socket.read_to_string(&mut answer).await;
+        assert!(answer.is_empty() || answer.starts_with("HTTP/1.1 408"), "{answer}");
+    }
+}
+
+#[tokio::test]
 async fn a_drain_fails_readiness_alone() {
     let site = site();
     let proxy = site.start("").await;

@@ -147,3 +147,23 @@ async fn a_proto_file_is_checked_whole_and_served_as_a_descriptor() {
     serialized["id"].take();
     assert_eq!(proxy.post("/confluent/subjects/a", serialized).await.is(200)["id"], id);
 }
+
+#[tokio::test]
+async fn a_file_of_many_linked_messages_is_compared() {
+    const MESSAGES: usize = 1000;
+    let site = Site::new();
+    let proxy = site.start("").await;
+    let file = |last: &str| {
+        let chain: String =
+            (0..MESSAGES).map(|n| format!("message M{n} {{ M{} next = 1; }}", n + 1)).collect();
+        proto(
+            &format!(
+                "package shop; {chain} message M{MESSAGES} {{ {last} }} message a_b {{}} message aB {{}}"
+            ),
+            json!([]),
+        )
+    };
+    register(&proxy, "a", file("int32 count = 1;")).await.is(200);
+    register(&proxy, "a", file("int64 count = 1;")).await.is(200);
+    register(&proxy, "a", file("string count = 1;")).await.says(409, "M1000.count");
+}

@@ -1,6 +1,6 @@
 //! The feed of changes, written in the same transactions as the changes themselves.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 
@@ -22,8 +22,8 @@ pub enum Action {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Change {
     pub cursor: i64,
-    #[serde(with = "humantime_serde")]
-    pub time: SystemTime,
+    /// As RFC 3339 writes it.
+    pub time: String,
     pub caller: String,
     pub action: String,
     pub kind: String,
@@ -39,6 +39,7 @@ impl Store {
         let rows = self.read().await?.all(query.bind(after).bind(limit)).await?;
         let change = |(cursor, made, caller, action, kind, name, version): (_, i64, _, _, _, _, _)| {
             let time = UNIX_EPOCH + Duration::from_millis(made.unsigned_abs());
+            let time = humantime::format_rfc3339_millis(time).to_string();
             Change { cursor, time, caller, action, kind, name, version }
         };
         Ok(rows.into_iter().map(change).collect())

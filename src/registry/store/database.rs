@@ -11,7 +11,7 @@ use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, Executor, SqlSafeStr};
 use tokio::sync::{Mutex, OnceCell};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::Error;
 
@@ -20,6 +20,7 @@ const MIGRATIONS: [&str; 1] = [include_str!("migrations/0001.sql")];
 const FILE_NAME: &str = "registry.sqlite";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(30);
+const SQLITE_RETRIES: u32 = 8;
 /// Each SQLite connection has a thread and a page cache, which an idle proxy gives back.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -113,12 +114,15 @@ async fn open(location: &Location) -> Result<Opened, Error> {
     // A connection of its own gives the cause of a failure, where a pool would only time out.
     let mut first = timeout(CONNECT_TIMEOUT, AnyConnection::connect(&url)).await.map_err(no_answer)??;
     let prepare = async {
-        first.execute(setup).await?;
-        // SQLite has no lock for migrations: if another process wins the race, the second try finds them done.
-        if migrate(&mut first, is_postgres).await.is_err() {
-            migrate(&mut first, is_postgres).await?;
+        // SQLite has no lock for migrations: if another process is at them, a later try finds them done.
+        let mut tries_left = if is_postgres { 0 } else { SQLITE_RETRIES };
+        loop {
+            match migrate(&mut first, setup, is_postgres).await {
+                Err(Error::Unavailable(_)) if tries_left > 0 => tries_left -= 1,
+                outcome => return outcome,
+            }
+            sleep(Duration::from_millis(fastrand::u64(20..200))).await;
         }
-        Ok::<_, Error>(())
     };
     timeout(MIGRATION_TIMEOUT, prepare).await.map_err(no_answer)??;
     let pool = AnyPoolOptions::new()
@@ -145,7 +149,12 @@ async fn sqlite_url(folder: &Path) -> Result<String, Error> {
     Ok(format!("sqlite:{}?mode=rwc", percent_encode(file.as_os_str().as_bytes(), NON_ALPHANUMERIC)))
 }
 
-async fn migrate(connection: &mut AnyConnection, is_postgres: bool) -> Result<(), Error> {
+async fn migrate(
+    connection: &mut AnyConnection,
+    setup: &'static str,
+    is_postgres: bool,
+) -> Result<(), Error> {
+    connection.execute(setup).await?;
     let migrations = (1..).zip(MIGRATIONS).map(|(number, sql)| {
         let sql = AssertSqlSafe(sql.replace("BYTEA", if is_postgres { "BYTEA" } else { "BLOB" }));
         Migration::new(number, "schemagate".into(), MigrationType::Simple, sql.into_sql_str(), false)

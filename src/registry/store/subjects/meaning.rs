@@ -1,5 +1,6 @@
 //! What a subject's schema means. For Protobuf that is a whole file, since a record may be any of its messages.
 
+use prost_reflect::prost_types::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto};
 use prost_reflect::{EnumDescriptor, FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
 
 use crate::registry::confluent;
@@ -34,23 +35,14 @@ impl Meaning {
         };
         let reads_old_records =
             !matches!(strategy, Strategy::AlwaysCompatible | Strategy::Forward | Strategy::ForwardTransitive);
-        for old in old_file.messages() {
-            let name = old.full_name().to_owned();
-            match new_file.parent_pool().get_message_by_name(&name) {
-                Some(new) => {
-                    compat::check(strategy, &[&Definition::Protobuf(old)], &Definition::Protobuf(new))
-                        .map_err(|Incompatibility { path, cause }| Incompatibility {
-                            path: format!("{name}.{path}").trim_end_matches('.').into(),
-                            cause,
-                        })?
-                }
-                None if reads_old_records => {
-                    return Err(Incompatibility { path: name, cause: "the message is removed".into() });
-                }
-                None => {}
-            }
+        let (kept, removed): (Vec<_>, Vec<_>) = old_file
+            .messages()
+            .partition(|old| new_file.parent_pool().get_message_by_name(old.full_name()).is_some());
+        if let Some(message) = removed.first().filter(|_| reads_old_records) {
+            let cause = "the message is removed".into();
+            return Err(Incompatibility { path: message.full_name().into(), cause });
         }
-        Ok(())
+        compat::check(strategy, &[&holder(old_file, &kept)?], &holder(new_file, &kept)?)
     }
 
     /// Whether the two differ only in how they are written, such as a `.proto` and its descriptor.
@@ -71,6 +63,32 @@ impl Meaning {
             Self::Single(definition) => Some(definition.clone()),
         }
     }
+}
+
+/// A message with a field for each of `messages`, so that one walk compares them all, and each type once.
+fn holder(file: &FileDescriptor, messages: &[MessageDescriptor]) -> Result<Definition, Incompatibility> {
+    const NAME: &str = "schemagate_all_messages";
+    const PAST_RESERVED_NUMBERS: i32 = 20_000;
+    let field = |(message, number): (&MessageDescriptor, i32)| FieldDescriptorProto {
+        name: Some(message.name().into()),
+        json_name: Some(number.to_string()),
+        number: Some(number),
+        type_name: Some(format!(".{}", message.full_name())),
+        ..FieldDescriptorProto::default()
+    };
+    let field = messages.iter().zip(PAST_RESERVED_NUMBERS..).map(field).collect();
+    let mut pool = file.parent_pool().clone();
+    let added = pool.add_file_descriptor_proto(FileDescriptorProto {
+        name: Some(NAME.into()),
+        dependency: file.parent_pool().files().map(|file| file.name().into()).collect(),
+        message_type: vec![DescriptorProto { name: Some(NAME.into()), field, ..DescriptorProto::default() }],
+        ..FileDescriptorProto::default()
+    });
+    let holder = added.ok().and_then(|()| pool.get_message_by_name(NAME));
+    holder.map(Definition::Protobuf).ok_or_else(|| Incompatibility {
+        path: String::new(),
+        cause: format!("the files cannot be compared if they use the name `{NAME}`"),
+    })
 }
 
 /// In the order of the messages, which records refer to.
