@@ -14,7 +14,7 @@ pub fn is_copy<'a>(one: Node<'a>, other: Node<'a>) -> bool {
     let mut seen = HashSet::new();
     let mut pending = vec![(one, other)];
     while let Some((one, other)) = pending.pop() {
-        if !seen.insert((one, other)) {
+        if !seen.insert([one.value, other.value].map(std::ptr::from_ref)) {
             continue;
         }
         let Some(parts) = parts(one, other) else { return false };
