@@ -93,7 +93,7 @@ impl Session {
             self.forward(frame, &produce);
             return Ok(Step::Forwarded);
         }
-        if !self.probed && self.would_divert_unauthorised() {
+        if !self.probed && self.would_divert() {
             self.probed = true;
             let hollow = produce.rewritten(self.judged.iter().map(|judged| (judged.place.clone(), &[][..])));
             return Ok(self.probe(&request, hollow));
@@ -227,11 +227,10 @@ impl Session {
         }
     }
 
-    fn would_divert_unauthorised(&mut self) -> bool {
-        self.judged.iter().filter(|judged| judged.has_findings()).any(|judged| {
-            let target = self.topics.at(judged.topic);
-            target.checker.mode() == Mode::Divert && target.stats.is_none()
-        })
+    /// The quarantine is written first, so the broker is asked beforehand whether this client may write.
+    fn would_divert(&mut self) -> bool {
+        let mut invalid = self.judged.iter().filter(|judged| judged.has_findings());
+        invalid.any(|judged| self.topics.at(judged.topic).checker.mode() == Mode::Divert)
     }
 
     fn plan(&mut self, produce: &Produce<'_>, judged: Judged) -> Planned {

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from harness.broker import LOGGING
 from harness.build import java, maven_jars, run
@@ -75,7 +75,7 @@ class Cluster:
         """Makes a topic, and returns its name once every partition can be read."""
         name = f"{prefix}.{uuid.uuid4().hex[:8]}"
         self.admin.create_topics([NewTopic(name, partitions, **options)])[name].result()
-        wait_for(lambda: self.leader(name, partitions - 1), f"a leader of {name}", interval=0.01)
+        wait_for(lambda: self._serves(name, partitions), f"the leaders of {name}", interval=0.01)
         return name
 
     def leader(self, topic, partition=0):
@@ -99,6 +99,11 @@ class Cluster:
 
     def values(self, topic, partition=0):
         return [message.value() for message in self.read(topic, partition)]
+
+    def _serves(self, topic, partitions):
+        ends = {TopicPartition(topic, index): OffsetSpec.latest() for index in range(partitions)}
+        known = self.leader(topic, partitions - 1)
+        return known and not any(end.exception() for end in self.admin.list_offsets(ends).values())
 
     def _format(self, node):
         self._folder.mkdir(parents=True, exist_ok=True)
