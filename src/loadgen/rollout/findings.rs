@@ -85,11 +85,11 @@ impl Serialize for Causes {
 
 impl fmt::Display for Causes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Cause { count, reason, path, message, first } in
+        for Cause { count, path, message, first, .. } in
             self.most_common_first().into_iter().take(CAUSES_SHOWN)
         {
             let colon = if path.is_empty() { "" } else { ": " };
-            let what = printable(&format!("{path}{colon}{message} ({reason})"));
+            let what = printable(&format!("{path}{colon}{message}"));
             let from = first.producer.iter().map(|producer| format!(", from {producer}"));
             let under = first.schema.iter().map(|schema| format!(", under {schema}"));
             let place =
