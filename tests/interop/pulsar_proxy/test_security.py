@@ -72,13 +72,15 @@ def secured(tmp_path_factory, authority):
 
 @pytest.fixture
 def secure_proxy(secured, authority, start_proxy):
-    def start(*, client_ca=None, broker_ca=authority.cert, role="proxy", rules="", ready=True):
+    def start(
+        *, client_ca=None, broker_ca=authority.cert, role="proxy", principal=False, rules="", ready=True
+    ):
         identity = authority.issue(role)
         own = f'cert_file = "{identity.cert}"\nkey_file = "{identity.key}"'
         token = f'token_file = "{secured.token_file("schemagate")}"'
         config = f"""
             [pulsar]
-            {'principal = "schemagate"' if client_ca else token}
+            {'principal = "schemagate"' if principal else token}
             [pulsar.tls]
             {own}
             {f'client_ca_file = "{client_ca}"' if client_ca else ""}
@@ -111,9 +113,10 @@ def test_a_token_over_tls(secured, secure_proxy, authority, connect, client):
         assert secured.sign(role).rpartition(".")[2] not in proxy.log()
 
 
+@pytest.mark.parametrize("principal", [False, True], ids=["own-token", "own-principal"])
 @pytest.mark.parametrize("client", CLIENTS)
-def test_a_certificate(secured, secure_proxy, authority, connect, client):
-    proxy = secure_proxy(client_ca=authority.cert)
+def test_a_certificate(secured, secure_proxy, authority, connect, client, principal):
+    proxy = secure_proxy(client_ca=authority.cert, principal=principal)
     driver = connect(client, proxy.tls_url, ca=authority.cert, **authority.issue("writer")._asdict())
     producer = driver.producer(order_topic(secured))
     assert_verdicts(producer, *orders(5, invalid_at=(1, 2)))
