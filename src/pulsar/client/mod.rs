@@ -31,6 +31,9 @@ pub enum Error {
     /// The broker has answered, with this code from [`code`].
     #[error("{message}")]
     Refused { code: u32, message: String },
+    /// The credentials are of a kind, such as SASL's, that only their owner can show.
+    #[error("the broker challenges the credentials")]
+    Challenged,
     #[error("{0}")]
     Transport(String),
 }
@@ -48,6 +51,7 @@ impl Error {
     pub fn code(&self) -> u32 {
         match self {
             Self::Refused { code, .. } => *code,
+            Self::Challenged => code::AUTHENTICATION,
             Self::Transport(_) => code::SERVICE_NOT_READY,
         }
     }
@@ -113,10 +117,7 @@ impl Client {
         let reply =
             tokio::time::timeout(connection::REQUEST_TIMEOUT, link.frame(MAX_HANDSHAKE_FRAME)).await??;
         if Command::parse(&reply)?.kind == kind::AUTH_CHALLENGE {
-            return Err(Error::Refused {
-                code: code::AUTHENTICATION,
-                message: "the broker wants a dialogue".into(),
-            });
+            return Err(Error::Challenged);
         }
         let size = Reply::new(reply)?.body().number(connected::MAX_MESSAGE_SIZE);
         Ok((link, size.map_or(DEFAULT_MAX_MESSAGE_SIZE, |size| size as usize)))
@@ -206,10 +207,14 @@ impl Client {
         const ABORT: u32 = 1;
         let coordinator = self.connection(&self.locate(&coordinator_topic(txn.most)).await?).await?;
         let request = Writer::new().varint(end_txn::TXN_LEAST, txn.least).varint(end_txn::TXN_MOST, txn.most);
-        coordinator
+        match coordinator
             .request(kind::END_TXN, end_txn::REQUEST_ID, request.varint(end_txn::ACTION, ABORT))
             .await
-            .map(drop)
+        {
+            Err(error) if error.is_transient() => Err(error),
+            // A coordinator that refuses has no such open transaction, or none of this client's.
+            _ => Ok(()),
+        }
     }
 }
 

@@ -8,6 +8,9 @@ use crate::wire::proto::{Fields, Value};
 pub(super) const CHECKSUM_MAGIC: [u8; 2] = [0x0e, 0x01];
 const BROKER_ENTRY_MAGIC: [u8; 2] = [0x0e, 0x02];
 
+/// Clients make it of the producer's name and a number.
+const MAX_UUID_BYTES: usize = 1024;
+
 pub(super) fn checksum(bytes: &[u8]) -> u32 {
     crc_fast::checksum(crc_fast::CrcAlgorithm::Crc32Iscsi, bytes) as u32
 }
@@ -98,6 +101,8 @@ pub struct Metadata<'a> {
     /// A broker's own entry, which no consumer sees.
     pub marker: bool,
     pub null_value: bool,
+    /// Sent on by another cluster.
+    pub replicated: bool,
     chunk: Chunk<'a>,
 }
 
@@ -121,7 +126,13 @@ impl<'a> Metadata<'a> {
                 (metadata::ENCRYPTION_KEYS, Value::Bytes(_)) => this.encrypted = true,
                 (metadata::MARKER_TYPE, Value::Varint(_)) => this.marker = true,
                 (metadata::NULL_VALUE, Value::Varint(flag)) => this.null_value = flag != 0,
-                (metadata::UUID, Value::Bytes(uuid)) => this.chunk.uuid = uuid,
+                (metadata::REPLICATED_FROM, Value::Bytes(_)) => this.replicated = true,
+                (metadata::UUID, Value::Bytes(uuid)) if uuid.len() <= MAX_UUID_BYTES => {
+                    this.chunk.uuid = uuid
+                }
+                (metadata::UUID, Value::Bytes(_)) => {
+                    return Err(Malformed::Meaning("the uuid is longer than 1 KiB"));
+                }
                 (metadata::CHUNK_COUNT, Value::Varint(count)) => {
                     this.chunk.count = (count as i32).max(0) as u32
                 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tokio::time::timeout;
 
 use crate::net::{Accepted, ClientTls, Link, LinkError, dial_for};
-use crate::pulsar::client::{Client, Route, coordinator_topic, credentials};
+use crate::pulsar::client::{Client, Error, Route, coordinator_topic, credentials};
 use crate::pulsar::codec::numbers::*;
 use crate::pulsar::codec::{Body, Command, DEFAULT_MAX_MESSAGE_SIZE, FRAME_PADDING, Malformed, frame};
 use crate::pulsar::session::Peer;
@@ -217,7 +217,7 @@ async fn find_target(
         && let Some(topic) = topic_of(&Command::parse(&request)?)?
     {
         let owner = match established.identity.client(cluster).locate(&topic).await {
-            Err(error) if error.code() == code::AUTHENTICATION => cluster.client.locate(&topic).await,
+            Err(Error::Challenged) => cluster.client.locate(&topic).await,
             owner => owner,
         };
         owner.iter().for_each(|route| cluster.brokers.learn(route));

@@ -121,10 +121,15 @@ async fn quarantine(
     written
 }
 
-/// A coordinator that refuses has no such open transaction, or none of this client's.
 async fn abort(client: &Client, txn: TxnId, patience: std::time::Duration) -> Result<(), Error> {
     let outcome = persist(patience, || client.abort(txn)).await;
-    outcome.or_else(|error| if error.is_transient() { Err(error) } else { Ok(()) })
+    if let Err(error) = &outcome
+        && may_log()
+    {
+        tracing::warn!(cause = clip(&error.to_string()), "cannot abort the transaction of a refused send");
+    }
+    // No later try would do better, and the producer must hear of its send.
+    if outcome == Err(Error::Challenged) { Ok(()) } else { outcome }
 }
 
 async fn vet(
@@ -150,10 +155,8 @@ async fn follow(
 ) -> Result<Route, Error> {
     let request = Body::parse(request)?;
     match client.follow(request, route.clone(), authoritative).await {
-        // Credentials such as SASL's cannot be shown twice. The first broker has authorised this look-up.
-        Err(Error::Refused { code: code::AUTHENTICATION, .. }) => {
-            cluster.client.follow(request, route, authoritative).await
-        }
+        // The first broker has authorised this look-up.
+        Err(Error::Challenged) => cluster.client.follow(request, route, authoritative).await,
         owner => owner,
     }
 }

@@ -119,7 +119,7 @@ impl Connection {
             let mut moved = self.read_client(cx)?;
             let broker_flushed =
                 flush(&mut self.broker, &mut self.session.io.to_broker, cx).context("the broker")?;
-            if self.session.wants_pool() {
+            if self.session.wants_pool() && self.session.io.to_broker.is_empty() {
                 return Poll::Ready(Ok(Pause::ForPool));
             }
             moved |= self.read_broker(cx)? | self.run_jobs(cx) | self.tick(cx)?;
@@ -193,7 +193,7 @@ impl Connection {
         let start = SystemTime::now();
         self.session.io.now = millis(start);
         let outcome = work(&mut self.session);
-        if std::mem::take(&mut self.session.io.has_judged) {
+        if std::mem::take(&mut self.session.io.judged_bytes) > 0 {
             let series = self.cluster.services.telemetry.series.of(Protocol::Pulsar);
             series.validation_seconds.record(start.elapsed().unwrap_or_default());
         }

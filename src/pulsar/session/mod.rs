@@ -61,8 +61,8 @@ pub struct Io {
     pub to_broker: Outbox,
     pub jobs: Vec<Job>,
     pub now: Millis,
-    /// Set when a payload is checked, for the driver to time.
-    pub has_judged: bool,
+    /// About how much has been checked in this turn. The driver resets it.
+    pub judged_bytes: usize,
     pub peer: Peer,
     services: Arc<Services>,
     on_pool: bool,
@@ -83,7 +83,7 @@ impl Session {
             to_broker: Outbox::default(),
             jobs: Vec::new(),
             now,
-            has_judged: false,
+            judged_bytes: 0,
             peer,
             services,
             on_pool: false,
@@ -98,7 +98,7 @@ impl Session {
         match command.kind {
             kind::SEND => self.producers.send(whole, &command, io)?,
             kind::PRODUCER => self.producers.create(command.body()?, io)?,
-            kind::CLOSE_PRODUCER => self.producers.closed_by_client(whole, command.body()?, io)?,
+            kind::CLOSE_PRODUCER => self.producers.closed_by_client(command.body()?, io)?,
             kind::GET_OR_CREATE_SCHEMA => vetting::add_schema(whole, command.body()?, io)?,
             kind::LOOKUP => self.lookups.ask(whole, command.body()?, io)?,
             kind::CONNECT => return Err(Fault::Protocol("a second Connect")),
@@ -167,7 +167,7 @@ impl Session {
     }
 
     pub fn run_on_pool(&mut self) {
-        self.io.on_pool = true;
+        (self.io.on_pool, self.io.judged_bytes) = (true, 0);
         self.producers.run_on_pool(&mut self.io);
         self.io.on_pool = false;
     }

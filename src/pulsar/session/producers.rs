@@ -14,7 +14,7 @@ use crate::wire::Frame;
 use crate::wire::proto::Writer;
 
 /// Far above any client's own ids, and still positive for Java.
-const FIRST_OWN_REQUEST_ID: u64 = 1 << 62;
+const OWN_REQUEST_IDS: std::ops::Range<u64> = 1 << 62..1 << 63;
 /// After this many producers, a connection is drained so that its record of them ends.
 const MAX_IDS_REMEMBERED: usize = 200_000;
 const MAX_TOPIC_NAME_BYTES: usize = 4096;
@@ -25,13 +25,12 @@ const SEQUEL_LIFE: Millis = 120_000;
 #[derive(Default)]
 pub struct Producers {
     live: HashMap<u64, Box<Producer>>,
-    /// Every id ever used here. The broker answers a second `Producer` with one id as if for the
-    /// first one's topic, so an id that changed its topic would slip past that topic's checks.
+    /// Every id that the broker may still know. It answers a second `Producer` with one id as if for
+    /// the first one's topic, so an id that changed its topic would slip past that topic's checks.
     used: HashMap<u64, Used>,
     sequels: HashMap<u64, (Sequel, Millis)>,
-    /// Creations go to the broker under ids of ours, so that no client can claim another's success.
+    /// Creations and closes go to the broker under ids that no client can guess, and so forge a reply to.
     requests: HashMap<u64, Request>,
-    requests_made: u64,
     waiting_bytes: usize,
     wanting_pool: Vec<u64>,
 }
@@ -39,11 +38,14 @@ pub struct Producers {
 struct Used {
     topic_hash: u64,
     closed_at: Millis,
+    /// The request with which the client has closed it, unless it has been created again since.
+    close: Option<u64>,
 }
 
 enum Request {
     Create { ticket: Ticket, client_request_id: u64 },
     Close(Ticket),
+    ClientClose { producer_id: u64, client_request_id: u64 },
 }
 
 impl Producers {
@@ -55,6 +57,7 @@ impl Producers {
         }
         let used =
             self.used.get(&header.producer_id).ok_or(Fault::Protocol("a send for an unknown producer"))?;
+
         io.draining |= io.now > used.closed_at + STRAGGLER_GRACE;
         Ok(())
     }
@@ -62,7 +65,9 @@ impl Producers {
     #[inline]
     pub fn answered(&mut self, whole: &Frame<'_>, reply: &Command<'_>, io: &mut Io) -> Result<(), Fault> {
         let (producer_id, sequence_id) = SendHeader::answered_by(reply)?;
-        if !self.with(producer_id, io, |producer, io| producer.answered(sequence_id, whole, io)) {
+        let known = self.with(producer_id, io, |producer, io| producer.answered(sequence_id, whole, io));
+        // Every other client has forgotten a closed producer, and will send again.
+        if !known && io.peer.dialect == Dialect::Rust {
             io.to_client.forward(whole);
         }
         Ok(())
@@ -76,7 +81,7 @@ impl Producers {
             io.to_client.push(Command::error(request_id, code, &message));
             return Ok(());
         }
-        let ticket = Ticket { producer_id: id, creation: self.new_request_id() };
+        let ticket = Ticket { producer_id: id, creation: fastrand::u64(OWN_REQUEST_IDS) };
         self.requests.insert(ticket.creation, Request::Create { ticket, client_request_id: request_id });
         let command = frame(
             kind::PRODUCER,
@@ -97,14 +102,20 @@ impl Producers {
     }
 
     fn bind(&mut self, id: u64, topic_name: &str, io: &mut Io) -> Result<(), Fault> {
-        if self.requests.len().max(self.used.len()) > 2 * MAX_IDS_REMEMBERED {
-            return Err(Fault::Protocol("too many producers were created on one connection"));
-        }
+        self.check_room()?;
         io.draining |= self.used.len() >= MAX_IDS_REMEMBERED;
         let topic_hash = self.used.hasher().hash_one(topic_name);
-        let used = self.used.entry(id).or_insert(Used { topic_hash, closed_at: io.now });
+        let used = self.used.entry(id).or_insert(Used { topic_hash, closed_at: io.now, close: None });
+        used.close = None;
         if used.topic_hash != topic_hash {
             return Err(Fault::Protocol("a producer id is used again for another topic"));
+        }
+        Ok(())
+    }
+
+    fn check_room(&self) -> Result<(), Fault> {
+        if self.requests.len().max(self.used.len()) > 2 * MAX_IDS_REMEMBERED {
+            return Err(Fault::Protocol("too many producers were created on one connection"));
         }
         Ok(())
     }
@@ -154,16 +165,24 @@ impl Producers {
     ) -> Result<(), Fault> {
         let body = reply.body()?;
         let request_id = body.id(success::REQUEST_ID)?;
+        let translate =
+            |id: u64| frame(reply.kind, body.without(&[success::REQUEST_ID]).varint(success::REQUEST_ID, id));
         match self.requests.get(&request_id) {
             None => io.to_client.forward(whole),
+            Some(&Request::ClientClose { producer_id, client_request_id }) => {
+                self.requests.remove(&request_id);
+                let released = self.used.get(&producer_id).is_some_and(|used| used.close == Some(request_id));
+                if released && reply.kind == kind::SUCCESS {
+                    self.used.remove(&producer_id);
+                }
+                io.to_client.push(translate(client_request_id));
+            }
             Some(&Request::Close(ticket)) => {
                 self.requests.remove(&request_id);
                 self.with_ticket(ticket, io, |producer, io| producer.closed_at_broker(io));
             }
             Some(&Request::Create { ticket, client_request_id }) => {
-                let translated =
-                    body.without(&[success::REQUEST_ID]).varint(success::REQUEST_ID, client_request_id);
-                let translated = frame(reply.kind, translated);
+                let translated = translate(client_request_id);
                 let created = reply.kind == kind::PRODUCER_SUCCESS;
                 let queued_for_exclusive_access = created && body.number(producer_success::READY) == Some(0);
                 if !queued_for_exclusive_access {
@@ -184,16 +203,16 @@ impl Producers {
         Ok(())
     }
 
-    pub fn closed_by_client(
-        &mut self,
-        whole: &Frame<'_>,
-        request: Body<'_>,
-        io: &mut Io,
-    ) -> Result<(), Fault> {
-        let (id, request_id) = (request.id(close::ID)?, request.id(close::REQUEST_ID)?);
+    pub fn closed_by_client(&mut self, request: Body<'_>, io: &mut Io) -> Result<(), Fault> {
+        self.check_room()?;
+        let (id, client_request_id) = (request.id(close::ID)?, request.id(close::REQUEST_ID)?);
+        let request_id = fastrand::u64(OWN_REQUEST_IDS);
+        self.requests.insert(request_id, Request::ClientClose { producer_id: id, client_request_id });
+        self.used.entry(id).and_modify(|used| used.close = Some(request_id));
         self.sequels.remove(&id);
-        if !self.with(id, io, |producer, io| producer.closed_by_client(close_frame(id, request_id), io)) {
-            io.to_broker.forward(whole);
+        let close = close_frame(id, request_id);
+        if !self.with(id, io, |producer, io| producer.closed_by_client(close.clone(), io)) {
+            io.to_broker.push(close);
         }
         Ok(())
     }
@@ -226,6 +245,8 @@ impl Producers {
     pub fn run_on_pool(&mut self, io: &mut Io) {
         for id in std::mem::take(&mut self.wanting_pool) {
             self.with(id, io, Producer::run_on_pool);
+            self.wanting_pool
+                .extend(self.live.get(&id).is_some_and(|producer| producer.wants_pool()).then_some(id));
         }
     }
 
@@ -266,7 +287,7 @@ impl Producers {
         let id = ticket.producer_id;
         match ending {
             Ending::CloseAtBroker => {
-                let request_id = self.new_request_id();
+                let request_id = fastrand::u64(OWN_REQUEST_IDS);
                 self.requests.insert(request_id, Request::Close(ticket));
                 io.to_broker.push(close_frame(id, request_id));
             }
@@ -276,11 +297,6 @@ impl Producers {
                 self.sequels.extend(sequel.map(|sequel| (id, (sequel, io.now))));
             }
         }
-    }
-
-    fn new_request_id(&mut self) -> u64 {
-        self.requests_made += 1;
-        FIRST_OWN_REQUEST_ID + self.requests_made
     }
 }
 

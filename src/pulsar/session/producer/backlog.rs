@@ -37,7 +37,15 @@ pub struct Parked {
     header: SendHeader,
     message_start: usize,
     arrived: Millis,
-    _lease: Lease,
+}
+
+/// The lease lasts for as long as the bytes do, which is until they are written.
+struct Leased(Bytes, #[expect(dead_code, reason = "it is only dropped")] Lease);
+
+impl AsRef<[u8]> for Leased {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 impl Parked {
@@ -54,17 +62,16 @@ pub struct Backlog {
 
 impl Backlog {
     pub fn cost(frame: &[u8]) -> usize {
-        frame.len() + 2 * size_of::<Parked>()
+        frame.len() + 3 * size_of::<Parked>()
     }
 
     pub fn push(&mut self, send: &Send<'_>, message_length: usize, lease: Lease) {
         self.bytes += Self::cost(&send.frame);
         self.queue.push_back(Parked {
-            frame: send.frame.keep(),
+            frame: Bytes::from_owner(Leased(send.frame.keep(), lease)),
             header: send.header,
             message_start: send.frame.len() - message_length,
             arrived: send.arrived,
-            _lease: lease,
         });
     }
 

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use super::backlog::Backlog;
 use super::decide::Action;
-use crate::pulsar::codec::{Chunk, Envelope, Metadata};
+use crate::pulsar::codec::numbers::metadata;
+use crate::pulsar::codec::{Body, Chunk, Envelope, Metadata};
 use crate::validate::{Reason, Violation};
 
 /// Refused messages whose last chunks are still due. One that is not remembered fails as a tail.
-const MAX_REFUSED: usize = 64;
+const MAX_REFUSED: usize = 8;
 
 /// What becomes of the remaining chunks of each message that has been judged.
 #[derive(Default)]
@@ -59,11 +60,11 @@ pub fn gather<'a>(
     if first.metadata.batch_size.is_some() {
         return Err(Violation::new(Reason::BadBatch, "a chunk is also a batch"));
     }
-    let mut payloads = vec![first.payload];
+    let (mut payloads, firsts_meaning) = (vec![first.payload], meaning(&first.metadata));
     for next in backlog.sends().filter_map(|send| send.envelope.ok()) {
         let Some(piece) = next.metadata.chunk().filter(|piece| piece.uuid == chunk.uuid) else { continue };
         let expected = Chunk { index: payloads.len() as u32, ..*chunk };
-        if piece != expected || meaning(&next.metadata) != meaning(&first.metadata) {
+        if piece != expected || meaning(&next.metadata) != firsts_meaning {
             return Err(disagree());
         }
         payloads.push(next.payload);
@@ -76,6 +77,18 @@ pub fn gather<'a>(
 }
 
 /// Consumers read the whole by the last chunk's metadata, and the proxy by the first's.
-fn meaning(of: &Metadata<'_>) -> impl PartialEq + use<> {
-    (of.version, of.compression, of.uncompressed_size, of.batch_size, of.encrypted, of.marker, of.null_value)
+fn meaning<'a>(of: &Metadata<'a>) -> impl PartialEq + use<'a> {
+    let fields = Body::parse(of.raw).unwrap_or_default();
+    let key =
+        (fields.bytes(metadata::KEY), fields.flag(metadata::KEY_IS_BASE64), fields.flag(metadata::NULL_KEY));
+    (
+        of.version,
+        of.compression,
+        of.uncompressed_size,
+        of.batch_size,
+        of.encrypted,
+        of.marker,
+        of.null_value,
+        key,
+    )
 }

@@ -12,8 +12,8 @@ use crate::pulsar::session::Io;
 use crate::telemetry::Counts;
 use crate::validate::Reason;
 
-/// What a payload that does not declare its size may be taken to inflate by.
-const UNDECLARED_RATIO: usize = 256;
+/// How much one connection may check before the others have their turn, off the pool and on it.
+const BYTES_A_TURN: usize = 4 * Pool::THRESHOLD;
 
 #[derive(Clone)]
 pub enum Action {
@@ -135,12 +135,12 @@ impl Producer {
 fn need_pool(envelope: &Envelope<'_>, packed_size: usize, io: &mut Io) -> Result<(), Wait> {
     let size = match (envelope.metadata.compression, envelope.metadata.uncompressed_size) {
         (Compression::None, _) => packed_size,
-        (_, 0) => packed_size * UNDECLARED_RATIO,
+        (_, 0) => io.services.limits.message_size,
         (_, declared) => declared.max(packed_size),
     };
-    if size > Pool::THRESHOLD && !io.on_pool {
+    if (size > Pool::THRESHOLD && !io.on_pool) || io.judged_bytes > BYTES_A_TURN {
         return Err(Wait::Pool);
     }
-    io.has_judged = true;
+    io.judged_bytes += size + 1;
     Ok(())
 }

@@ -233,9 +233,8 @@ impl Producer {
 
     pub fn closed_by_client(&mut self, close: Bytes, io: &mut Io) {
         self.open(io);
-        if let Some(earlier) = self.client_close.replace(close) {
-            io.to_broker.push(earlier);
-        }
+        // Of two closes the later is answered, so that the id is free only once this producer is gone.
+        self.client_close = Some(close);
     }
 
     /// The client forgets the producer on hearing this, and resends all that has no reply yet.
@@ -286,7 +285,10 @@ impl Producer {
         if !gone && (backlog_can_move || !self.replies.are_settled()) {
             return None;
         }
-        self.replies.release_answered(io);
+        // After the broker's close, a held receipt would make the client resend only its message's tail.
+        if !gone {
+            self.replies.release_answered(io);
+        }
         if let Some(close) = self.client_close.take() {
             io.to_broker.push(close);
             return Some(Ending::Gone(None));

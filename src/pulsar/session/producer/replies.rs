@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use crate::pulsar::codec::SendHeader;
+use super::backlog::Send;
 use crate::pulsar::session::{Io, Millis};
 use crate::wire::Frame;
 
@@ -24,7 +24,8 @@ pub struct Replies {
 
 struct Expected {
     /// A receipt echoes the first, and some of the broker's errors the second.
-    sequence_ids: [u64; 2],
+    /// A replicator's receipts carry a position in its own cluster instead, and so match by their order.
+    sequence_ids: Option<[u64; 2]>,
     born: Millis,
     reply: Option<Bytes>,
     /// Its reply goes out only together with the next one's.
@@ -34,8 +35,9 @@ struct Expected {
 impl Replies {
     /// Notes a send that has gone to the broker.
     #[inline]
-    pub fn expect(&mut self, header: &SendHeader, born: Millis, held: bool) {
-        let sequence_ids = [header.sequence_id, header.last_sequence_id()];
+    pub fn expect(&mut self, send: &Send<'_>, born: Millis, held: bool) {
+        let replicated = send.envelope.as_ref().is_ok_and(|envelope| envelope.metadata.replicated);
+        let sequence_ids = (!replicated).then(|| [send.header.sequence_id, send.header.last_sequence_id()]);
         self.queue.push_back(Expected { sequence_ids, born, reply: None, held });
         self.unanswered += 1;
     }
@@ -43,14 +45,16 @@ impl Replies {
     /// Queues a reply of the proxy's own.
     pub fn add(&mut self, reply: Bytes, born: Millis, held: bool, io: &mut Io) {
         self.bytes += reply.len();
-        self.queue.push_back(Expected { sequence_ids: [0; 2], born, reply: Some(reply), held });
+        self.queue.push_back(Expected { sequence_ids: None, born, reply: Some(reply), held });
         self.release_ready(io);
     }
 
     /// Takes the broker's reply. One that matches no send is for an earlier life, and is dropped.
     #[inline]
     pub fn answer(&mut self, sequence_id: u64, reply: &Frame<'_>, io: &mut Io) {
-        let matches = |send: &Expected| send.reply.is_none() && send.sequence_ids.contains(&sequence_id);
+        let matches = |send: &Expected| {
+            send.reply.is_none() && send.sequence_ids.is_none_or(|ids| ids.contains(&sequence_id))
+        };
         let Some(offset) = self.queue.range(self.answered_in_front..).position(matches) else { return };
         let index = self.answered_in_front + offset;
         self.unanswered -= 1;

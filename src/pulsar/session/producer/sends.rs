@@ -35,6 +35,12 @@ impl Producer {
             self.wait = self.step(&send, io).err();
         } else if let Some(Wait::Chunks { since }) = &mut self.wait
             && let Some(chunk) = send.chunk()
+            && self
+                .backlog
+                .sends()
+                .next()
+                .and_then(|first| first.chunk())
+                .is_some_and(|first| first.uuid == chunk.uuid)
         {
             *since = io.now;
             if chunk.is_last() {
@@ -211,11 +217,7 @@ impl Producer {
     #[inline]
     fn forward(&mut self, frame: &Frame<'_>, send: &Send<'_>, io: &mut Io) {
         io.to_broker.forward(frame);
-        self.replies.expect(
-            &send.header,
-            self.born(send),
-            self.mode().blocks() && self.fates.hold_receipts(),
-        );
+        self.replies.expect(send, self.born(send), self.mode().blocks() && self.fates.hold_receipts());
     }
 
     /// When the client's timer for a send began, at the latest.

@@ -93,6 +93,59 @@ fn a_producer_id_cannot_move_to_a_laxer_topic() {
 }
 
 #[test]
+fn a_producer_id_is_free_again_once_the_broker_has_closed_it() {
+    let mut script = Script::open(Dialect::DotPulsar, "enforce");
+    script.client(super::super::producers::close_frame(1, 8));
+    script.confirm_close();
+    script.create(1, "off");
+    assert_eq!(script.client_hears(), [kind::SUCCESS, kind::PRODUCER_SUCCESS]);
+}
+
+#[test]
+fn a_replicators_receipts_pass_whatever_ids_they_carry() {
+    let mut script = Script::open(Dialect::Java, "enforce");
+    (0..2).for_each(|id| {
+        script.client(send_frame(1, id, Writer::new().bytes(metadata::REPLICATED_FROM, "east"), VALID))
+    });
+    for _ in 0..2 {
+        script.receipt(1);
+        assert_eq!(script.client_hears(), [kind::SEND_RECEIPT]);
+    }
+}
+
+#[test]
+fn an_unload_between_chunks_lets_no_receipt_out() {
+    let mut script = Script::open(Dialect::Java, "enforce");
+    (0..2).for_each(|index| script.client(send_frame(1, 0, chunk_fields(1, index, 2, 4), b"12")));
+    script.receipt(0);
+    script.broker(super::super::producers::close_frame(1, u64::MAX));
+    script.receipt(0);
+    assert_eq!(script.client_hears(), [kind::CLOSE_PRODUCER]);
+}
+
+#[test]
+fn held_chunks_keep_their_lease_until_they_are_written() {
+    let mut script = Script::open(Dialect::Java, "enforce");
+    (0..2).for_each(|index| script.client(send_frame(1, 0, chunk_fields(1, index, 2, 4), b"12")));
+    assert!(script.0.io.services.holding.used() > 0);
+    script.broker_hears();
+    assert_eq!(script.0.io.services.holding.used(), 0);
+}
+
+#[test]
+fn many_small_bombs_take_turns() {
+    let mut script = Script::open(Dialect::Java, "enforce");
+    let (fields, bomb) = batch(&[vec![0; 900_000]], Compression::Zstd);
+    (0..20).for_each(|id| script.client(send_frame(1, id, fields.clone(), &bomb)));
+    let mut refused_in_each_turn = vec![script.client_hears().len()];
+    while script.0.wants_pool() {
+        script.0.run_on_pool();
+        refused_in_each_turn.push(script.client_hears().len());
+    }
+    assert_eq!(refused_in_each_turn, [5; 4]);
+}
+
+#[test]
 fn one_producers_success_never_opens_another() {
     let mut script = Script::new(Dialect::Java);
     script.client(create_frame(2, 7, "allowed"));
@@ -217,6 +270,7 @@ fn what_cannot_be_checked_is_refused_with_its_cause() {
         (Writer::new().varint(metadata::COMPRESSION, 9u32), VALID, "codec is unknown"),
         (Writer::new().bytes(metadata::ENCRYPTION_KEYS, ""), VALID, "encrypted"),
         (Writer::new().varint(metadata::NULL_VALUE, true), VALID, "null value"),
+        (Writer::new().bytes(metadata::UUID, [0; 2000]), VALID, "uuid is longer"),
         (naming(b"short"), VALID, "no version"),
         (chunk_fields(1, 1, 2, 8), VALID, "start of this chunked message is missing"),
     ] {
@@ -254,13 +308,16 @@ fn chunks_are_forwarded_when_whole_and_answered_together() {
 
 #[test]
 fn a_last_chunk_cannot_change_what_the_first_said() {
-    let mut script = Script::open(Dialect::Java, "enforce");
-    script.client(send_frame(1, 0, chunk_fields(1, 0, 2, 4), b"12"));
-    script.client(send_frame(1, 0, chunk_fields(1, 1, 2, 4).varint(metadata::COMPRESSION, 1u32), b"34"));
-    assert_eq!(
-        (script.client_hears(), script.broker_hears()),
-        (vec![kind::SEND_RECEIPT, kind::SEND_ERROR], vec![])
-    );
+    let last = || chunk_fields(1, 1, 2, 4);
+    for changed in [last().varint(metadata::COMPRESSION, 1u32), last().bytes(metadata::KEY, "other")] {
+        let mut script = Script::open(Dialect::Java, "enforce");
+        script.client(send_frame(1, 0, chunk_fields(1, 0, 2, 4), b"12"));
+        script.client(send_frame(1, 0, changed, b"34"));
+        assert_eq!(
+            (script.client_hears(), script.broker_hears()),
+            (vec![kind::SEND_RECEIPT, kind::SEND_ERROR], vec![])
+        );
+    }
 }
 
 #[test]
