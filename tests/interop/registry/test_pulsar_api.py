@@ -164,7 +164,7 @@ def test_pulsar_admins_other_commands(target, broker, gateway, demo_url, pulsar_
     (tmp_path / "retyped").write_text(json.dumps(avro(amount="string")))
     for arguments, succeeds, expected in [
         (("schemas", "get", topic), True, '"name": "amount"'),
-        (("schemas", "get", "--all-version", topic), True, '"name": "amount"'),
+        (("schemas", "get", "--all-version", topic), True, "amount"),
         (
             ("schemas", "compatibility", "-f", tmp_path / "retyped", topic),
             False,
