@@ -131,8 +131,9 @@ impl Link {
         }
     }
 
-    /// Leases later buffers from another budget.
+    /// Moves to another budget.
     pub fn draw_on(&mut self, budget: Budget) {
+        self.lease = budget.try_take(self.lease.bytes()).unwrap_or_default();
         self.budget = budget;
     }
 
