@@ -10,6 +10,8 @@ from harness.process import Process
 
 from .traffic import ORDER, order, order_topic, stored
 
+pytestmark = pytest.mark.slow
+
 PERF = "org.apache.pulsar.testclient.PulsarPerfTestTool"
 CLIENT = "org.apache.pulsar.client.cli.PulsarClientTool"
 
