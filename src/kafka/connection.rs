@@ -45,7 +45,8 @@ pub(super) async fn serve(cluster: Arc<Cluster>, node: Option<i32>, client: Acce
     let (services, schemas) = (cluster.services.clone(), cluster.schemas.clone());
     let mut link = Link::new(client.stream, services.strangers.clone());
     // A load balancer's health check should not reach the broker.
-    let first = timeout(services.limits.handshake_timeout, link.frames(services.limits.frame_size)).await;
+    let first = timeout(services.limits.handshake_timeout, link.frames(services.limits.frame_size));
+    let Some(first) = services.draining.run_until_cancelled(first).await else { return Ok(()) };
     let first = match first.context("no request within limits.handshake_timeout")? {
         Err(LinkError::Closed) => return Ok(()),
         frames => frames?,

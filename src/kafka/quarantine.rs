@@ -64,9 +64,9 @@ impl Cluster {
         else {
             return;
         };
-        let messages =
-            self.services.pool.run(|| judgement.copies(records, origin, *partition, Mode::Audit)).await;
-        if let Some(copies) = Copies::hold(&self.services, topic, *partition, messages) {
+        let copy =
+            || Copies::new(&self.services, topic, (origin, *partition), Mode::Audit, &judgement, records);
+        if let Some(copies) = self.services.pool.run(copy).await {
             self.quarantine(&copies).await;
         }
     }

@@ -35,6 +35,8 @@ pub struct Side {
 struct Known {
     answer: Held<Answer>,
     fresh: bool,
+    /// It has proved to be one of the topic's.
+    admitted: bool,
     /// By the bytes of their message indexes.
     doors: Vec<(Box<[u8]>, Door)>,
 }
@@ -81,14 +83,14 @@ impl Side {
     pub fn learn(&mut self, Lesson { question, answer, fresh }: Lesson) {
         let Key::Schema(id) = question.key else { return self.set_subject(answer) };
         self.strangers.retain(|&stranger| stranger != id);
-        self.schemas.insert(id, Known { answer, fresh, doors: Vec::new() });
+        self.schemas.insert(id, Known { answer, fresh, admitted: false, doors: Vec::new() });
     }
 
     pub fn expire(&mut self) {
-        self.strangers.clear();
-        self.schemas.retain(|_, known| {
+        let strangers = std::mem::take(&mut self.strangers);
+        self.schemas.retain(|id, known| {
             known.fresh = false;
-            known.doors.iter().any(|(_, door)| matches!(door, Door::Gate(_)))
+            known.admitted && !strangers.contains(id)
         });
     }
 
@@ -164,12 +166,12 @@ impl Side {
     #[cold]
     fn add_door(&mut self, id: SchemaId, indexes: &[u8], named: Option<Named>) {
         let door = self.door(id, &self.schemas[&id].answer.value().found, indexes);
+        let Known { admitted, doors, .. } = self.schemas.get_mut(&id).expect("the schema is known");
         match door {
-            Door::Gate(_) => (self.latest, self.changed) = (named, true),
+            Door::Gate(_) => (*admitted, self.latest, self.changed) = (true, named, true),
             Door::Stranger(_) if !self.strangers.contains(&id) => self.strangers.push(id),
             _ => {}
         }
-        let doors = &mut self.schemas.get_mut(&id).expect("the schema is known").doors;
         if doors.len() == MAX_MESSAGE_TYPES {
             doors.pop();
         }

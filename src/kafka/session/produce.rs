@@ -265,7 +265,7 @@ impl Session {
 
     fn plan_for_invalid(&mut self, topic: usize, records: &[u8], acks: i16, planned: &mut Planned) {
         let target = self.topics.at(topic);
-        let Outcome { mode, judgement, origin, .. } = &mut planned.outcome;
+        let Outcome { mode, judgement, origin, partition, .. } = &mut planned.outcome;
         // The broker counts an idempotent producer's records, so none of those may go missing.
         let batch = Batch::only(records).ok().filter(|_| !judgement.unopened);
         let divisible = batch.filter(|batch| batch.producer_id().is_none() && batch.is_intact());
@@ -283,9 +283,9 @@ impl Session {
             }
         }
         let quarantine = target.checker.policy().quarantine.clone();
-        let copies =
-            quarantine.and_then(|topic| Copies::new(&self.services, topic, &planned.outcome, records));
-        let Outcome { mode, judgement, .. } = &mut planned.outcome;
+        let copies = quarantine.and_then(|topic| {
+            Copies::new(&self.services, topic, (origin, *partition), *mode, judgement, records)
+        });
         if *mode == Mode::Divert && copies.is_none() {
             *mode = Mode::Enforce;
         }

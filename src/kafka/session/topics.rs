@@ -81,8 +81,6 @@ impl Topics {
             for Target { checker, .. } in &mut self.targets {
                 checker.refresh(rulebook.for_topic(&checker.topic));
             }
-            // A schema may have left its subject.
-            self.has_learnt = true;
         }
     }
 

@@ -23,6 +23,7 @@ use crate::wire::Lease;
 /// How many records of a batch get a text of their own.
 const MAX_EXPLAINED: usize = 1000;
 const FINDING_BYTES: usize = 256;
+const NOTE_BYTES: usize = 768;
 
 /// The broker's answers that come from, or before, its check of the client's rights. None is retriable.
 const DENIALS: [ResponseError; 6] = [
@@ -97,10 +98,25 @@ impl Watch {
 }
 
 impl Copies {
-    /// `None`, and counted as an error, if the memory budget has no room for them.
-    pub fn hold(services: &Services, topic: Topic, partition: i32, messages: Vec<Message>) -> Option<Self> {
-        let Some(lease) = services.holding.try_take(messages.iter().map(Message::bytes).sum()) else {
-            services.telemetry.series.quarantine_errors.increment(messages.len() as u64);
+    /// The invalid ones of `records`. `None`, and counted as errors, if the memory budget has no room for them.
+    pub fn new(
+        services: &Services,
+        topic: Topic,
+        (origin, partition): (&Origin, i32),
+        mode: Mode,
+        judgement: &Judgement,
+        records: &[u8],
+    ) -> Option<Self> {
+        let count = judgement.findings.len();
+        // Notes can far outweigh their records, so none is written unless all are likely to fit.
+        let has_room = services.holding.try_take(count * NOTE_BYTES).is_some();
+        let messages = has_room.then(|| judgement.copies(records, origin, partition, mode));
+        let copies = messages.and_then(|messages| {
+            let lease = services.holding.try_take(messages.iter().map(Message::bytes).sum())?;
+            Some(Self { topic: topic.clone(), partition, messages, _lease: lease })
+        });
+        if copies.is_none() {
+            services.telemetry.series.quarantine_errors.increment(count as u64);
             if may_log() {
                 tracing::warn!(
                     quarantine = topic.as_str(),
@@ -108,14 +124,8 @@ impl Copies {
                     "cannot quarantine"
                 );
             }
-            return None;
-        };
-        Some(Self { topic, partition, messages, _lease: lease })
-    }
-
-    pub(super) fn new(services: &Services, topic: Topic, outcome: &Outcome, records: &[u8]) -> Option<Self> {
-        let messages = outcome.judgement.copies(records, &outcome.origin, outcome.partition, outcome.mode);
-        Self::hold(services, topic, outcome.partition, messages)
+        }
+        copies
     }
 }
 

@@ -62,8 +62,14 @@ def test_cached_schemas_serve_and_audit_never_waits(kafka, gate, registry, start
     cut_off.wait_for_metric("schemagate_messages_total", 1, topic=audited.topic, result="unchecked")
 
 
-@pytest.mark.parametrize("fault", ["stop", "kill", "cut"])
-@pytest.mark.parametrize("client", CLIENTS)
+RESTARTS = [
+    pytest.param(client, fault, marks=() if fault == "kill" or client == "java" else pytest.mark.slow)
+    for client in CLIENTS
+    for fault in ("stop", "kill", "cut")
+]
+
+
+@pytest.mark.parametrize(("client", "fault"), RESTARTS)
 def test_sends_outlast_a_restart(client, fault, kafka, relay, start_gate, produce, background):
     relay.delay = 0.005
     gate = start_gate(relay.address)
