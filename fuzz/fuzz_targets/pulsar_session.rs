@@ -21,7 +21,8 @@ const CAP: usize = 1 << 16;
 
 static SERVICES: LazyLock<Arc<Services>> = LazyLock::new(|| {
     let services = Services::new(Limits { message_size: CAP, ..Limits::default() }, Duration::from_secs(5));
-    let rule = TopicRule { mode: Some(Mode::Divert), quarantine: Some("q".into()), ..TopicRule::new("divert") };
+    let rule =
+        TopicRule { mode: Some(Mode::Divert), quarantine: Some("q".into()), ..TopicRule::new("divert") };
     services.rulebook.configure(Policy { topic_rules: vec![rule], ..Policy::default() }, Default::default());
     services
 });
@@ -30,7 +31,10 @@ static BROKERS: LazyLock<Arc<Brokers>> =
 /// A payload is valid if it is four bytes long.
 static INT32: LazyLock<Held<Registered>> = LazyLock::new(|| {
     let definition = PulsarSchema { type_number: 8, ..PulsarSchema::default() }.definition().unwrap();
-    Held::fixed(Registered { found: None, schema: TopicSchema::Known(Compiled::new(definition).unwrap().into()) })
+    Held::fixed(Registered {
+        found: None,
+        schema: TopicSchema::Known(Compiled::new(definition).unwrap().into()),
+    })
 });
 
 fn send_frame(fields: Writer, payload: &[u8]) -> Bytes {
@@ -43,9 +47,13 @@ fn send_frame(fields: Writer, payload: &[u8]) -> Bytes {
 
 /// A single send, a batch with an invalid message, and a message in two chunks.
 fn sample(compression: Compression) -> Vec<u8> {
-    let entry = |payload: &[u8]| [&[0, 0, 0, 2], Writer::new().varint(batched::PAYLOAD_SIZE, payload.len() as u64).as_ref(), payload].concat();
+    let entry = |payload: &[u8]| {
+        [&[0, 0, 0, 2], Writer::new().varint(batched::PAYLOAD_SIZE, payload.len() as u64).as_ref(), payload]
+            .concat()
+    };
     let batch = compression.compress([entry(b"1234"), entry(b"12345")].concat()).unwrap();
-    let batched = Writer::new().varint(metadata::BATCH_SIZE, 2u32).varint(metadata::COMPRESSION, compression as u64);
+    let batched =
+        Writer::new().varint(metadata::BATCH_SIZE, 2u32).varint(metadata::COMPRESSION, compression as u64);
     let chunk = |index: u32| {
         let fields = Writer::new().bytes(metadata::UUID, "u").varint(metadata::CHUNK_COUNT, 2u32);
         send_frame(fields.varint(metadata::CHUNKED_SIZE, 4u32).varint(metadata::CHUNK_ID, index), b"12")
@@ -70,7 +78,9 @@ fn settle(session: &mut Session) {
         session.run_on_pool();
         for job in std::mem::take(&mut session.io.jobs) {
             match job {
-                Job::Fetch(ticket, key) => session.done(Done::Producer(ticket, Outcome::Fetched(key.version, Ok(INT32.clone())))),
+                Job::Fetch(ticket, key) => {
+                    session.done(Done::Producer(ticket, Outcome::Fetched(key.version, Ok(INT32.clone()))))
+                }
                 Job::Quarantine { ticket: Some(ticket), .. } | Job::Abort(ticket, _) => {
                     session.done(Done::Producer(ticket, Outcome::Finished(Ok(()))));
                 }
@@ -80,7 +90,10 @@ fn settle(session: &mut Session) {
         for forwarded in take(&mut session.io.to_broker) {
             let command = Command::parse(&forwarded).unwrap();
             let reply = match (command.kind, command.body()) {
-                (kind::PRODUCER, Ok(body)) => frame(kind::PRODUCER_SUCCESS, Writer::new().varint(1, body.id(producer::REQUEST_ID).unwrap())),
+                (kind::PRODUCER, Ok(body)) => frame(
+                    kind::PRODUCER_SUCCESS,
+                    Writer::new().varint(1, body.id(producer::REQUEST_ID).unwrap()),
+                ),
                 (kind::SEND, Ok(body)) => {
                     assert_valid(&Envelope::parse(command.rest).unwrap());
                     frame(kind::SEND_RECEIPT, body.keeping(|field| field <= send::SEQUENCE_ID))
@@ -107,7 +120,8 @@ fn assert_valid(Envelope { metadata, payload, .. }: &Envelope<'_>) {
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let input = Input::new(data);
-    let dialect = [Dialect::Java, Dialect::Cpp, Dialect::Go, Dialect::DotPulsar][usize::from(input.schema % 4)];
+    let dialect =
+        [Dialect::Java, Dialect::Cpp, Dialect::Go, Dialect::DotPulsar][usize::from(input.schema % 4)];
     let topic = if input.schema < 128 { "enforce" } else { "divert" };
     let address = ([127, 0, 0, 1], 1).into();
     let peer = Peer { address, client_version: String::new(), dialect, frame_limit: CAP, vet_schemas: false };

@@ -44,7 +44,9 @@ def producer_frame(topic, producer=0):
 
 
 def send_frame(payload, producer=0, metadata=None):
-    return frame(SEND, {1: producer, 2: 0}, sized(message({1: b"raw", 2: 0, 3: 0} | (metadata or {}))) + payload)
+    return frame(
+        SEND, {1: producer, 2: 0}, sized(message({1: b"raw", 2: 0, 3: 0} | (metadata or {}))) + payload
+    )
 
 
 def bomb_frame(inflated_size, declared_size):

@@ -38,7 +38,7 @@ def healthy_producer(proxy):
 
 
 def misbehave(proxy, stack):
-    """1,000 connections: junk, silence, and frames that stop part of the way, before and after a handshake."""
+    """1,000 connections: junk, silence, and half-sent frames before and after a handshake."""
     dice = random.Random(1)
     for number in range(1000):
         client = stack.enter_context(Connection(proxy.port))
