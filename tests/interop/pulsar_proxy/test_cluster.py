@@ -144,8 +144,10 @@ def test_the_proxy_protocol_carries_a_clients_address(cluster, start_proxy, conn
 def test_a_broker_leaves_and_joins_under_load(cluster, start_proxy, connect):
     proxy = start_proxy(pulsar=f"{cluster.second.url},{HOST}:{cluster.first.port}")
     producers = producers_of_one_bundle(cluster, connect, proxy.url, ["java", "python", "go"])
-    cluster.move(producers[0].topic, cluster.second)
     with Load(producers) as load:
+        # Even with no proxy, a C++ producer that is moved before its first receipt reuses sequence ids.
+        load.wait_for_progress()
+        cluster.move(producers[0].topic, cluster.second)
         load.wait_for_progress()
         cluster.second.process.stop()
         load.wait_for_progress()

@@ -251,6 +251,28 @@ def test_schema_lookups_that_hang(broker, start_proxy, connect, cleanup, slow_li
     assert_exact(broker, cached)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("client", ["python", "node", "java"])
+def test_a_producer_closed_before_its_first_receipt_loses_nothing(
+    broker, start_proxy, connect, cleanup, slow_link, client
+):
+    """The C++ library then numbers new sends from the broker's `last_sequence_id` again."""
+    registry = OwnConnections(slow_link)
+    cleanup.callback(registry.release)
+    proxy = start_proxy(pulsar=slow_link.url, config='[limits]\nregistry_timeout = "3s"')
+    topic = order_topic(broker, broker.namespace(deduplicationEnabled=True))
+    registry.hang()
+    producer = connect(client, proxy.url).producer(topic)
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(assert_verdicts, producer, *orders(12), window=4)
+        try:
+            proxy.wait_for_log("closed a producer")
+        finally:
+            registry.release()
+        sending.result()
+    assert_exact(broker, producer)
+
+
 def test_audit_holds_nothing_up_while_schema_lookups_hang(broker, start_proxy, connect, cleanup, slow_link):
     registry = OwnConnections(slow_link)
     cleanup.callback(registry.release)

@@ -148,7 +148,10 @@ def assert_nothing_lost(broker, producer, *, once, found=None):
     found = found or numbers(stored(broker, producer.topic))
     valid = {outcome.message.n for outcome in producer.history if outcome.message.valid}
     assert not set(found) - valid, "invalid messages are stored"
-    assert not set(numbers(acknowledged(producer))) - set(found), "acknowledged messages are lost"
+    lost = sorted(set(numbers(acknowledged(producer))) - set(found))
+    assert not lost, (
+        f"{producer.driver.name} lost {len(lost)} messages, from {lost[0]} to {lost[-1]}; kept {len(found)}"
+    )
     assert (found if once else list(dict.fromkeys(found))) == sorted(set(found))
 
 
