@@ -110,6 +110,11 @@ fn a_faulty_rule_is_refused_when_it_is_compiled() {
 
 #[test]
 fn the_deepest_rule_and_the_deepest_message_fit_the_stack() {
+    // The smallest stack that rules run on is the main thread's, in `validate`.
+    std::thread::Builder::new().stack_size(8 << 20).spawn(go_deepest).unwrap().join().unwrap();
+}
+
+fn go_deepest() {
     order().satisfies(&[&format!("this.amount{} == 50", " + 1".repeat(40))]);
     let nested = |depth| Message::json(format!("{}1{}", r#"{"a":"#.repeat(depth), "}".repeat(depth)));
     assert_eq!(nested(512).verdict(&["[this].all(it, it == this)"]), "ok");

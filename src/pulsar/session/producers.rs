@@ -40,10 +40,11 @@ struct Used {
     closed_at: Millis,
     /// The request with which the client has closed it, unless it has been created again since.
     close: Option<u64>,
+    was_created: bool,
 }
 
 enum Request {
-    Create { ticket: Ticket, client_request_id: u64 },
+    Create { ticket: Ticket, client_request_id: u64, again: bool },
     Close(Ticket),
     ClientClose { producer_id: u64, client_request_id: u64 },
 }
@@ -82,7 +83,11 @@ impl Producers {
             return Ok(());
         }
         let ticket = Ticket { producer_id: id, creation: fastrand::u64(OWN_REQUEST_IDS) };
-        self.requests.insert(ticket.creation, Request::Create { ticket, client_request_id: request_id });
+        let named_by_a_broker = request.bytes(producer::NAME).is_some_and(|name| !name.is_empty())
+            && request.number(producer::NAME_IS_THE_USERS) == Some(0);
+        let again = named_by_a_broker || self.used.get(&id).is_some_and(|used| used.was_created);
+        self.requests
+            .insert(ticket.creation, Request::Create { ticket, client_request_id: request_id, again });
         let command = frame(
             kind::PRODUCER,
             request.without(&[producer::REQUEST_ID]).varint(producer::REQUEST_ID, ticket.creation),
@@ -105,7 +110,12 @@ impl Producers {
         self.check_room()?;
         io.draining |= self.used.len() >= MAX_IDS_REMEMBERED;
         let topic_hash = self.used.hasher().hash_one(topic_name);
-        let used = self.used.entry(id).or_insert(Used { topic_hash, closed_at: io.now, close: None });
+        let used = self.used.entry(id).or_insert(Used {
+            topic_hash,
+            closed_at: io.now,
+            close: None,
+            was_created: false,
+        });
         used.close = None;
         if used.topic_hash != topic_hash {
             return Err(Fault::Protocol("a producer id is used again for another topic"));
@@ -181,9 +191,13 @@ impl Producers {
                 self.requests.remove(&request_id);
                 self.with_ticket(ticket, io, |producer, io| producer.closed_at_broker(io));
             }
-            Some(&Request::Create { ticket, client_request_id }) => {
-                let translated = translate(client_request_id);
+            Some(&Request::Create { ticket, client_request_id, again }) => {
                 let created = reply.kind == kind::PRODUCER_SUCCESS;
+                let translated = if created && again && io.peer.dialect == Dialect::Cpp {
+                    success_past_pending_sends(body, client_request_id)
+                } else {
+                    translate(client_request_id)
+                };
                 let queued_for_exclusive_access = created && body.number(producer_success::READY) == Some(0);
                 if !queued_for_exclusive_access {
                     self.requests.remove(&request_id);
@@ -292,12 +306,28 @@ impl Producers {
                 io.to_broker.push(close_frame(id, request_id));
             }
             Ending::Gone(sequel) => {
-                self.waiting_bytes -= self.live.remove(&id).map_or(0, |producer| producer.waiting_bytes());
-                self.used.entry(id).and_modify(|used| used.closed_at = io.now);
+                let Some(producer) = self.live.remove(&id) else { return };
+                let was_open = producer.was_ever_open();
+                self.waiting_bytes -= producer.waiting_bytes();
+                self.used.entry(id).and_modify(|used| {
+                    used.closed_at = io.now;
+                    used.was_created |= was_open;
+                });
                 self.sequels.extend(sequel.map(|sequel| (id, (sequel, io.now))));
             }
         }
     }
+}
+
+/// A C++ producer that has had no receipt yet numbers its new sends from this reply's last sequence id,
+/// also when it is created again. They would repeat the ids of its pending sends, and deduplication
+/// would drop them. A gap in the ids is harmless.
+fn success_past_pending_sends(success: Body<'_>, request_id: u64) -> bytes::Bytes {
+    use producer_success::{LAST_SEQUENCE_ID, REQUEST_ID};
+    const GAP: i64 = 1 << 32;
+    let last = success.number(LAST_SEQUENCE_ID).map_or(-1, |id| id as i64).saturating_add(GAP);
+    let fields = success.without(&[REQUEST_ID, LAST_SEQUENCE_ID]).varint(REQUEST_ID, request_id);
+    frame(kind::PRODUCER_SUCCESS, fields.varint(LAST_SEQUENCE_ID, last as u64))
 }
 
 pub(super) fn close_frame(producer_id: u64, request_id: u64) -> bytes::Bytes {

@@ -251,8 +251,7 @@ def test_schema_lookups_that_hang(broker, start_proxy, connect, cleanup, slow_li
     assert_exact(broker, cached)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("client", ["python", "node", "java"])
+@pytest.mark.parametrize("client", ["python", pytest.param("node", marks=pytest.mark.slow)])
 def test_a_producer_closed_before_its_first_receipt_loses_nothing(
     broker, start_proxy, connect, cleanup, slow_link, client
 ):

@@ -3,10 +3,10 @@
 import pytest
 import requests
 from confluent_kafka import Producer
-from kafka.gate import Gate
 
 from harness.proxy import schemagate
 from kafka.cluster import Cluster
+from kafka.gate import Gate
 
 from .commands import contract, payload, report, rule
 

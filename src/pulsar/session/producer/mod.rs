@@ -59,7 +59,7 @@ pub struct Producer {
     decided: Option<Box<Decision>>,
     undecided: Option<Box<Undecided>>,
     /// When the client heard of this producer, which restarts its send timer.
-    opened_at: Millis,
+    opened_at: Option<Millis>,
     /// The send whose refusal came too late in this producer's last life.
     refuse_at_once: Option<u64>,
     /// The client's `CloseProducer`, which waits behind its sends.
@@ -137,7 +137,7 @@ impl Producer {
             fates: Fates::default(),
             decided: None,
             undecided: None,
-            opened_at: io.now,
+            opened_at: None,
             refuse_at_once: if let Some(Sequel::RefuseAtOnce(sequence_id)) = sequel {
                 Some(sequence_id)
             } else {
@@ -154,6 +154,10 @@ impl Producer {
 
     pub fn is_open(&self) -> bool {
         matches!(self.phase, Phase::Open)
+    }
+
+    pub fn was_ever_open(&self) -> bool {
+        self.opened_at.is_some()
     }
 
     pub fn is_being_created(&self) -> bool {
@@ -328,7 +332,7 @@ impl Producer {
     fn open(&mut self, io: &mut Io) {
         if let Phase::Admitting { success, .. } = &self.phase {
             io.to_client.push(success.clone());
-            (self.phase, self.opened_at) = (Phase::Open, io.now);
+            (self.phase, self.opened_at) = (Phase::Open, Some(io.now));
         }
     }
 

@@ -224,7 +224,7 @@ impl Producer {
     #[inline]
     fn born(&self, send: &Send<'_>) -> Millis {
         let published = send.envelope.as_ref().map_or(Millis::MAX, |envelope| envelope.metadata.publish_time);
-        published.min(send.arrived).max(self.opened_at)
+        published.min(send.arrived).max(self.opened_at.unwrap_or(0))
     }
 
     #[inline]
