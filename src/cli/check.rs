@@ -18,6 +18,9 @@ pub fn main(Args { flags }: Args) -> anyhow::Result<ExitCode> {
             "note: no [contract] table defines {name:?}, so its topics pass nothing until the registry holds it"
         );
     }
+    if config.pulsar.is_none() && config.kafka.is_none() {
+        println!("note: no broker is named, so `run` will need --pulsar or --kafka");
+    }
     println!(
         "ok: {} topic rules, {} contracts from files",
         config.policy.topic_rules.len(),

@@ -13,6 +13,7 @@ mod producers;
 mod tests;
 mod vetting;
 
+use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ use self::producers::Producers;
 use super::Dialect;
 use super::brokers::Brokers;
 use super::codec::numbers::{close, kind};
-use super::codec::{Command, Malformed, frame};
+use super::codec::{Command, Malformed, TxnId, frame};
 use crate::net::Services;
 use crate::telemetry::log::may_log;
 use crate::wire::{Frame, Outbox};
@@ -66,6 +67,8 @@ pub struct Io {
     pub peer: Peer,
     services: Arc<Services>,
     on_pool: bool,
+    /// The last few transactions that the proxy has aborted.
+    aborted: VecDeque<TxnId>,
     /// New sends are dropped, for the client to send again on its next connection.
     draining: bool,
 }
@@ -87,6 +90,7 @@ impl Session {
             peer,
             services,
             on_pool: false,
+            aborted: VecDeque::new(),
             draining: false,
         };
         Self { io, lookups: Lookups::new(brokers), producers: Producers::default() }

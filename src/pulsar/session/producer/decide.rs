@@ -6,6 +6,7 @@ use super::backlog::Send;
 use super::invalid::Findings;
 use super::{Producer, Wait, chunks};
 use crate::net::Pool;
+use crate::policy::ERROR_PREFIX;
 use crate::pulsar::codec::{Compression, Envelope, Version};
 use crate::pulsar::judge::Judgement;
 use crate::pulsar::session::Io;
@@ -70,6 +71,13 @@ impl Producer {
         let metadata = &envelope.metadata;
         if let Some(action) = metadata.chunk().and_then(|chunk| self.fates.of(&chunk)) {
             return Ok(Decision::plain(action, Counts::default()));
+        }
+        if send.header.txn.is_some_and(|txn| io.aborted.contains(&txn)) && self.mode().blocks() {
+            let text = format!("{ERROR_PREFIX}: an earlier send was refused, so this transaction is aborted");
+            return Ok(Decision::plain(
+                Action::Refuse(text),
+                Counts { collateral: send.messages(), ..Counts::default() },
+            ));
         }
         let version = self.gates.version_for(metadata.version);
         let Some(slot) = self.gates.get(version) else { return Err(self.fetch(version, io)) };

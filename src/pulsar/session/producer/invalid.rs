@@ -4,13 +4,16 @@ use super::backlog::Send;
 use super::decide::{Action, Decision};
 use super::{Producer, Wait, quarantined};
 use crate::policy::{ERROR_PREFIX, Mode};
+use crate::pulsar::Dialect;
 use crate::pulsar::client::Error;
-use crate::pulsar::codec::Message;
+use crate::pulsar::codec::{Message, TxnId};
 use crate::pulsar::judge::Judgement;
 use crate::pulsar::session::{Io, Job};
 use crate::telemetry::Counts;
 use crate::telemetry::log::clip;
 use crate::validate::{Reason, Violation};
+
+const ABORTS_REMEMBERED: usize = 64;
 
 /// What is reported once a decision on invalid messages is carried out.
 #[derive(Clone)]
@@ -26,6 +29,8 @@ pub struct Undecided {
     if_done: Decision,
     /// With none, a failure is tried again from the start.
     if_failed: Option<Decision>,
+    /// The transaction that the job aborts.
+    txn: Option<TxnId>,
 }
 
 impl Producer {
@@ -92,16 +97,18 @@ impl Producer {
                 );
                 self.divert(
                     copies,
-                    Undecided { if_done: decision(action, stored, findings), if_failed: Some(if_failed) },
+                    Undecided {
+                        if_done: decision(action, stored, findings),
+                        if_failed: Some(if_failed),
+                        txn: None,
+                    },
                     io,
                 )
             }
-            // A commit may be waiting already, on another connection, and must not succeed without this send.
-            (Mode::Enforce, _, Some(txn)) => {
+            // Java aborts by itself. In other clients a commit may be waiting already, and would succeed.
+            (Mode::Enforce, _, Some(txn)) if io.peer.dialect != Dialect::Java => {
                 let if_done = decision(Action::Refuse(text), refused, Findings { copies, ..findings });
-                io.jobs.push(Job::Abort(self.ticket, txn));
-                self.undecided = Some(Undecided { if_done, if_failed: None }.into());
-                Err(Wait::Job)
+                Err(self.abort(txn, if_done, io))
             }
             (Mode::Enforce, ..) => {
                 Ok(decision(Action::Refuse(text), refused, Findings { copies, ..findings }))
@@ -154,6 +161,19 @@ impl Producer {
         )
     }
 
+    /// A send that is stored after its transaction's abort can hold up all of its topic's consumers.
+    /// So the abort waits for the earlier sends, and the later ones are refused.
+    fn abort(&mut self, txn: TxnId, if_done: Decision, io: &mut Io) -> Wait {
+        if !self.replies.are_settled() {
+            return Wait::Replies;
+        }
+        io.aborted.truncate(ABORTS_REMEMBERED - 1);
+        io.aborted.push_front(txn);
+        io.jobs.push(Job::Abort(self.ticket, txn));
+        self.undecided = Some(Undecided { if_done, if_failed: None, txn: Some(txn) }.into());
+        Wait::Job
+    }
+
     /// The quarantine is written first, so that a failure leaves nothing of the batch stored.
     fn divert(
         &mut self,
@@ -190,12 +210,17 @@ impl Producer {
 
     pub(super) fn finish_decision(&mut self, outcome: Result<(), Error>, io: &mut Io) {
         let Some(undecided) = self.undecided.take() else { return };
+        let txn = undecided.txn;
         match undecided.resolve(outcome) {
             Some(decision) => {
                 self.decided = Some(decision.into());
                 self.resume_from(Wait::Job, io);
             }
-            None => self.restart("its transaction cannot be aborted"),
+            None => {
+                // The resent copy must try the abort again.
+                io.aborted.retain(|&aborted| Some(aborted) != txn);
+                self.restart("its transaction cannot be aborted");
+            }
         }
     }
 

@@ -194,6 +194,35 @@ fn go_is_never_told_words_that_end_its_producer() {
     assert!(text.contains("SchemaValidationError") && !text.contains("TopicNotFound"), "{text}");
 }
 
+fn in_a_transaction(sequence_id: u64, payload: &[u8]) -> Bytes {
+    let command = Writer::new().varint(send::PRODUCER_ID, 1u32).varint(send::SEQUENCE_ID, sequence_id);
+    frame_with_message(kind::SEND, command.varint(send::TXN_LEAST, 5u32), &[], payload)
+}
+
+#[test]
+fn no_send_of_a_transaction_reaches_the_broker_after_our_abort() {
+    let mut script = Script::open(Dialect::Go, "enforce");
+    script.client(in_a_transaction(0, VALID));
+    script.client(in_a_transaction(1, INVALID));
+    assert!(script.0.io.jobs.is_empty());
+    script.receipt(0);
+    let Some(Job::Abort(ticket, _)) = script.0.io.jobs.pop() else { panic!("no abort") };
+    script.0.done(Done::Producer(ticket, Outcome::Finished(Ok(()))));
+    script.confirm_close();
+    script.client(create_frame(1, 8, "enforce"));
+    script.create(1, "enforce");
+    script.fetched(Ok(int32()));
+    script.client(in_a_transaction(2, VALID));
+    assert_eq!(script.broker_hears(), [kind::CLOSE_PRODUCER]);
+}
+
+#[test]
+fn java_is_left_to_abort_its_own_transaction() {
+    let mut script = Script::open(Dialect::Java, "enforce");
+    script.client(in_a_transaction(0, INVALID));
+    assert_eq!((script.client_hears(), script.0.io.jobs.len()), (vec![kind::SEND_ERROR], 0));
+}
+
 #[test]
 fn dotpulsar_has_nothing_forwarded_after_a_refusal() {
     let mut script = Script::open(Dialect::DotPulsar, "enforce");
