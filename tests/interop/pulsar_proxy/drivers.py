@@ -66,7 +66,9 @@ class Driver:
         pipes.stdin.write(json.dumps({"op": op, **fields}, default=_to_json).encode() + b"\n")
         pipes.stdin.flush()
         try:
-            answered = select.select([pipes.stdout], [], [], _PATIENCE_SECONDS)[0]
+            watch = select.poll()
+            watch.register(pipes.stdout, select.POLLIN)
+            answered = watch.poll(_PATIENCE_SECONDS * 1000)
             assert answered, f"the {self.name} client hangs in `{op}`"
         except BaseException:
             # A late reply would be taken for the next request's.

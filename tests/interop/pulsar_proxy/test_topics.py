@@ -68,7 +68,8 @@ def test_a_terminated_topic_fails_sends_as_it_does_without_the_proxy(broker, pro
             assert_verdicts(producer, order())
             broker.admin("POST", f"{rest_path(producer.topic)}/terminate")
             errors += producer.send(order())
-    assert all("terminated" in error.lower() for error in errors), errors
+    # Go may have closed the producer for it already.
+    assert all("terminated" in error.lower() or "ProducerClosed" in error for error in errors), errors
 
 
 def test_invalid_messages_reach_the_retry_and_dead_letter_topics(broker, proxy, connect, drivers):
