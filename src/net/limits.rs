@@ -42,8 +42,8 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             frame_size: 32 * MIB,
-            message_size: 64 * MIB,
-            memory: 160 * MIB,
+            message_size: 48 * MIB,
+            memory: 128 * MIB,
             connections: 10_000,
             producers_per_connection: 20_000,
             topic_series: 2_000,

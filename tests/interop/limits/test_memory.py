@@ -78,7 +78,7 @@ def test_junk_and_stalled_connections_take_under_64_mib(sink, start_proxy, clean
 
 def test_everything_at_once_takes_under_256_mib_and_gives_it_back(sink, start_proxy):
     proxy = start_proxy(pulsar=sink)
-    bombs = [raw.bomb_frame(200 << 20, declared) for declared in (0, 1000, 60 << 20, 200 << 20)]
+    bombs = [raw.bomb_frame(200 << 20, declared) for declared in (0, 1000, 47 << 20, 200 << 20)]
     with healthy_producer(proxy), ThreadPoolExecutor(221) as pool:
         with contextlib.ExitStack() as stack:
             work = [pool.submit(send_each, proxy, [LARGE] * 3, raw.RECEIPT) for _ in range(200)]
