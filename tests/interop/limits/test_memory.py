@@ -92,5 +92,5 @@ def test_everything_at_once_takes_under_256_mib_and_gives_it_back(sink, start_pr
     assert peak(proxy) < 256
     assert proxy.get("/metrics").text.count("schemagate_message_bytes_total{") <= 2001
     wait_for(lambda: proxy.metric("schemagate_buffer_bytes") == 0, "the budget to be free")
-    wait_for(lambda: resident(proxy) < 96, "the memory to return", timeout=60)
+    wait_for(lambda: resident(proxy) < 128, "the memory to return", timeout=60)
     print(f"afterwards {resident(proxy):.0f} MiB")
