@@ -1,10 +1,13 @@
 """Ten minutes of load with invalid messages. Not collected by default: `run limits/soak.py -s`."""
 
+import pytest
+
 from harness.proxy import schemagate
 
 from .memory import resident
 
 
+@pytest.mark.timeout(900)
 def test_memory_does_not_grow(sink, start_proxy):
     proxy = start_proxy(pulsar=sink)
     load = ["--duration", "1m", "--rate", 30_000, "--batch", 10, "--connections", 8, "--topics", 20]
