@@ -10,7 +10,7 @@ import pulsar
 import requests
 
 from harness.build import PULSAR_POM, ROOT, java, maven_jars
-from harness.net import HOST, free_port
+from harness.net import HOST, free_port, wait_for
 from harness.process import Process
 
 BROKER_SETTINGS = {
@@ -70,6 +70,11 @@ class Broker:
         """An HTTP request to the broker's web port, whatever its status."""
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         return requests.request(method, self.admin_url + path, headers=headers, timeout=120, **options)
+
+    def request_until_ok(self, method, path):
+        """For a request that the broker refuses while a topic is being loaded or moved."""
+        # A reply is true if its status is below 400.
+        return wait_for(lambda: self.request(method, path), f"{method} {path} to succeed")
 
     def admin(self, method, path, body=None, **params):
         """Calls `/admin/v2/PATH`, which must succeed, and returns its JSON, if any."""

@@ -55,7 +55,7 @@ class Cluster(contextlib.ExitStack):
         self.second.wait()
 
     def owner(self, topic):
-        url = self.first.request("GET", f"/lookup/v2/topic/{rest_path(topic)}").json()["brokerUrl"]
+        url = self._look_up(rest_path(topic)).json()["brokerUrl"]
         return self.first if url == self.first.url else self.second
 
     def other(self, member):
@@ -64,7 +64,7 @@ class Cluster(contextlib.ExitStack):
     def move(self, topic, destination):
         """Moves the topic, with all others of its bundle, unless it is there already."""
         namespace = topic.split("://")[1].rpartition("/")[0]
-        bundle = self.first.request("GET", f"/lookup/v2/topic/{rest_path(topic)}/bundle").text
+        bundle = self._look_up(f"{rest_path(topic)}/bundle").text
 
         def moved():
             if self.owner(topic) is destination:
@@ -74,6 +74,10 @@ class Cluster(contextlib.ExitStack):
             return False
 
         wait_for(moved, f"{topic} to move")
+
+    def _look_up(self, path):
+        """A look-up fails while two brokers race for its bundle."""
+        return self.first.request_until_ok("GET", f"/lookup/v2/topic/{path}")
 
     def _start_zookeeper(self):
         port = free_port()

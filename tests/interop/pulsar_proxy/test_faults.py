@@ -150,7 +150,7 @@ def test_an_unloaded_topic(broker, proxy, connect, deduplicated):
 
     def unload():
         for producer in producers:
-            broker.admin("PUT", f"{rest_path(producer.topic)}/unload")
+            broker.request_until_ok("PUT", f"/admin/v2/{rest_path(producer.topic)}/unload")
 
     survive(broker, producers, unload, unload, once=deduplicated)
 

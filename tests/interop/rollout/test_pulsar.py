@@ -53,7 +53,7 @@ def test_scan_ends_on_an_empty_a_trimmed_and_a_transactional_topic(broker, tmp_p
     assert scanned(topic) == (0, True)
     producer.send(b"gone")
     producer.close()
-    broker.admin("PUT", f"{rest_path(topic)}/unload")
+    broker.request_until_ok("PUT", f"/admin/v2/{rest_path(topic)}/unload")
     wait_for(
         lambda: broker.request("POST", f"/admin/v2/{rest_path(topic)}/trim").ok and not broker.read(topic),
         "the trim",
