@@ -8,7 +8,20 @@ use crate::shapes::Shape;
 const KEYS: &[&str] = &["a", "b", "ab", "é", "a_name_longer_than_the_window_of_the_scanner"];
 const SPELLINGS: &[&str] = &[r#""\u0061""#, r#""\u00e9""#];
 const TYPES: &[&str] = &["null", "boolean", "integer", "number", "string", "array", "object"];
-const PATTERNS: &[&str] = &["^a", "b$", "^[a-z]{2}$", "^(?!a)", "\\d", "^.$", "é"];
+const PATTERNS: &[&str] = &[
+    "^a",
+    "b$",
+    "^[a-z]{2}$",
+    "^(?!a)",
+    "\\d",
+    "^.$",
+    "é",
+    "^ab$",
+    "^(a|abc)$",
+    "^[^b]{1,2}$",
+    "[a-c]{2,3}",
+    "\\bb",
+];
 const FORMATS: &[&str] =
     &["date", "email", "uuid", "hostname", "ipv4", "uri", "duration", "regex", "json-pointer", "own"];
 const NUMBERS: &[&str] = &[
@@ -169,7 +182,7 @@ impl Schemas<'_> {
     fn applicator(&mut self, depth: usize, inside: bool) -> Value {
         let of_children =
             ["additionalProperties", "unevaluatedProperties", "propertyNames", "items", "unevaluatedItems"];
-        match self.rng.u8(..14) {
+        match self.rng.u8(..17) {
             0..=2 => json!({"properties": self.keyed(KEYS, depth, true)}),
             3 => json!({"patternProperties": self.keyed(PATTERNS, depth, true)}),
             4 | 5 => json!({pick(self.rng, &of_children): self.subschema(depth, true)}),
@@ -185,6 +198,19 @@ impl Schemas<'_> {
                 .collect(),
             12 => {
                 json!({pick(self.rng, &["dependencies", "dependentSchemas"]): self.keyed(KEYS, depth, inside)})
+            }
+            13 => json!({"anyOf": ([(); 4].map(|()| json!({"pattern": pick(self.rng, PATTERNS)})))}),
+            14 => {
+                let cases = ["a", "b", "ab", pick(self.rng, &["a", "é"])].map(|tag| {
+                    let required = if self.rng.bool() { "a" } else { "b" };
+                    let condition = json!({"properties": {"a": {"enum": [tag]}}, "required": [required]});
+                    json!({"if": condition, "then": self.subschema(depth, inside)})
+                });
+                json!({"allOf": cases})
+            }
+            15 => {
+                let branches = [(); 4].map(|()| json!({"properties": self.keyed(KEYS, depth, true)}));
+                json!({pick(self.rng, &["anyOf", "oneOf"]): branches})
             }
             _ => {
                 let tagged = ["a", "b", pick(self.rng, &["a", "ab"])].map(

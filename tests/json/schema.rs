@@ -142,6 +142,40 @@ fn verdicts_stay_the_same_once_many_conditions_have_proved_slow() {
 }
 
 #[test]
+fn a_tag_picks_the_conditions_that_are_tried_unless_it_is_missing_or_repeated() {
+    let case = |kind| json!({"if": {"properties": {"kind": {"const": kind}}}, "then": {"required": [kind]}});
+    let validator = for_schema(&json!({"allOf": [case("a"), case("b"), case("c")], "maxProperties": 3}));
+    let valid = [
+        r#"{"b":0,"kind":"b"}"#,
+        r#"{"\u006bind":"\u0063","c":0}"#,
+        r#"{"kind":"d"}"#,
+        r#"{"kind":1}"#,
+        r#"{"a":0,"b":0,"c":0}"#,
+        r#"{"kind":"a","kind":"b","b":0}"#,
+    ];
+    let invalid = [
+        r#"{"a":0,"kind":"b"}"#,
+        r#"{"\u006bind":"\u0063"}"#,
+        r#"{"a":0,"b":0}"#,
+        r#"{"kind":"b","kind":"a","b":0}"#,
+        r#"{"kind":"a","a":0,"b":0,"c":0}"#,
+    ];
+    assert_verdicts(&validator, &valid, &invalid);
+    assert!(refusal(&validator, invalid[0]).1.starts_with("b: "));
+}
+
+#[test]
+fn keys_that_start_alike_are_told_apart_in_any_order() {
+    let fields = json!({"customer_id": {"type": "integer"}, "customer_ip": {"type": "string"}, "c": false});
+    let validator = for_schema(&json!({"properties": fields, "required": ["customer_id"]}));
+    let valid = [r#"{"customer_ip": "", "customer_id": 1}"#, r#"{"customer_id":1,"customer_i":[],"cc":0}"#];
+    let invalid =
+        [r#"{"customer_ip": 1, "customer_id": 1}"#, r#"{"customer_idx":1}"#, r#"{"customer_id":1,"c":0}"#];
+    // Often enough for the order of keys to be learnt.
+    (0..100).for_each(|_| assert_verdicts(&validator, &valid, &invalid));
+}
+
+#[test]
 fn unique_items_differ_in_value_and_not_in_spelling() {
     let distinct =
         [r#"[{"a":1,"b":2},{"a":2,"b":1}]"#, "[[1,2],[2,1],[],{}]", "[9007199254740992,9007199254740993]"];

@@ -54,12 +54,15 @@ fn tokens_are_read_at_every_length_and_distance_from_the_end() {
         for (token, padding) in
             tokens.iter().flat_map(|token| [0, 1, 15, 31, 32, 33].map(|padding| (token, padding)))
         {
-            let text = format!("{token}{}", " ".repeat(padding));
-            assert_eq!(
-                anything.check(text.as_bytes()).is_ok(),
-                serde_json::from_str::<Value>(&text).is_ok(),
-                "{text}"
-            );
+            // Short texts are read from a copy, and long ones in place.
+            for indent in [0, 180, 300] {
+                let text = format!("{}{token}{}", " ".repeat(indent), " ".repeat(padding));
+                assert_eq!(
+                    anything.check(text.as_bytes()).is_ok(),
+                    serde_json::from_str::<Value>(&text).is_ok(),
+                    "{text}"
+                );
+            }
         }
     }
 }

@@ -107,3 +107,26 @@ impl Kind {
         }
     }
 }
+
+/// As it stands in a sentence.
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Null => "null",
+            Self::Boolean => "a boolean",
+            Self::Int => "an int",
+            Self::Long => "a long",
+            Self::Float => "a float",
+            Self::Double => "a double",
+            Self::Bytes => "bytes",
+            Self::String => "a string",
+            Self::Array(_) => "an array",
+            Self::Map(_) => "a map",
+            Self::Union(_) => "a union",
+            Self::Fixed { .. } => "the fixed",
+            Self::Enum { .. } => "the enum",
+            Self::Record { .. } => "the record",
+        })?;
+        self.name().map_or(Ok(()), |name| write!(f, " {}", name.full))
+    }
+}

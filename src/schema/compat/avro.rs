@@ -62,7 +62,7 @@ impl Resolution<'_> {
         }
         closest.unwrap_or_else(|| {
             let (reader, writer) = (self.direction.reader(), self.direction.writer());
-            refuse(format!("{writer} writes {}, for which {reader}'s union has no branch", describe(written)))
+            refuse(format!("{writer} writes {written}, for which {reader}'s union has no branch"))
         })
     }
 
@@ -70,7 +70,6 @@ impl Resolution<'_> {
         let (reader, writer) = (self.direction.reader(), self.direction.writer());
         let renamed = std::mem::discriminant(read) == std::mem::discriminant(written);
         let hint = if renamed { " without an alias" } else { "" };
-        let (read, written) = (describe(read), describe(written));
         refuse(format!("{writer} writes {written}, which {reader} cannot read as {read}{hint}"))
     }
 
@@ -129,23 +128,4 @@ fn matches(reader: &Kind, writer: &Kind) -> bool {
 
 fn unqualified(name: &Name) -> &str {
     name.full.rsplit_once('.').map_or(&name.full, |(_, last)| last)
-}
-
-fn describe(kind: &Kind) -> String {
-    match kind {
-        Kind::Null => "null".into(),
-        Kind::Boolean => "a boolean".into(),
-        Kind::Int => "an int".into(),
-        Kind::Long => "a long".into(),
-        Kind::Float => "a float".into(),
-        Kind::Double => "a double".into(),
-        Kind::Bytes => "bytes".into(),
-        Kind::String => "a string".into(),
-        Kind::Array(_) => "an array".into(),
-        Kind::Map(_) => "a map".into(),
-        Kind::Union(_) => "a union".into(),
-        Kind::Fixed { name, .. } => format!("the fixed {}", name.full),
-        Kind::Enum { name, .. } => format!("the enum {}", name.full),
-        Kind::Record { name, .. } => format!("the record {}", name.full),
-    }
 }

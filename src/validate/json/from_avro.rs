@@ -69,22 +69,13 @@ impl Compiler<'_> {
 
     fn describe(&self, definition: &Type) -> String {
         match &definition.kind {
-            Kind::Null => "null".into(),
-            Kind::Boolean => "a boolean".into(),
-            Kind::Int => "an int".into(),
-            Kind::Long => "a long".into(),
-            Kind::Float => "a float".into(),
-            Kind::Double => "a double".into(),
-            Kind::Bytes => "bytes".into(),
-            Kind::String => "a string".into(),
             Kind::Fixed { size, .. } => format!("{size} bytes"),
             Kind::Enum { name, .. } => format!("a symbol of {}", name.full),
-            Kind::Array(_) => "an array".into(),
-            Kind::Map(_) => "a map".into(),
             Kind::Record { name, .. } => format!("a record {}", name.full),
             Kind::Union(branches) => {
                 alternatives(branches.iter().map(|id| &self.nodes[self.first + id].expected))
             }
+            other => other.to_string(),
         }
     }
 

@@ -16,7 +16,7 @@ mod walk;
 use explain::Declared;
 use library::Library;
 use plan::Plan;
-use scanner::Scanner;
+use scanner::{SHORT, Scanner, WINDOW};
 use survey::Survey;
 use walk::{Stop, Walker};
 
@@ -59,19 +59,29 @@ impl JsonValidator {
     }
 
     pub fn check(&self, payload: &[u8]) -> Result<(), Violation> {
-        let Ok(text) = simdutf8::basic::from_utf8(payload) else { return Err(not_utf8(payload)) };
-        if self
-            .library
-            .as_ref()
-            .is_some_and(|library| library.preference.take_turn() && library.accepts(text))
+        let mut copy;
+        let padded = if payload.len() <= SHORT {
+            copy = [0; SHORT + WINDOW];
+            copy[..payload.len()].copy_from_slice(payload);
+            &copy
+        } else {
+            payload
+        };
+        let Ok(padded) = simdutf8::basic::from_utf8(padded) else { return Err(not_utf8(payload)) };
+        let scanner = Scanner::of_padded(padded, payload.len());
+        if let Some(library) = &self.library
+            && library.preference.take_turn()
+            && library.accepts(scanner.text())
         {
             return Ok(());
         }
-        self.attempt(text, Attempt { steps: stack::STEPS_AT_HAND, mind_repeats: self.library.is_some() })
+        self.attempt(scanner, Attempt { steps: stack::STEPS_AT_HAND, mind_repeats: self.library.is_some() })
     }
 
-    fn attempt(&self, text: &str, attempt: Attempt) -> Result<(), Violation> {
-        let mut walker = Walker::new(&self.plan, text, self.loose);
+    #[inline(always)]
+    fn attempt(&self, scanner: Scanner<'_>, attempt: Attempt) -> Result<(), Violation> {
+        let text = scanner.text();
+        let mut walker = Walker::new(&self.plan, scanner.loose(self.loose));
         let walked = walker.run(attempt.steps);
         if let Some(library) = &self.library
             && matches!(walked, Ok(()) | Err(Stop::Undecided))
@@ -102,14 +112,17 @@ impl JsonValidator {
         let mut survey = Survey::new(&scanner, faulted.then_some(walker.fault.at), find_repeats);
         survey.run()?;
         if !survey.replaced.is_empty() {
-            return self.attempt(&survey.without_replaced(), Attempt { mind_repeats: false, ..attempt });
+            return self.attempt(
+                Scanner::new(&survey.without_replaced()),
+                Attempt { mind_repeats: false, ..attempt },
+            );
         }
         match (stop, &self.library) {
             (None, _) => Ok(()),
             (Some(Stop::Fault), _) => Err(explain::violation(&walker.fault, &survey.steps, &self.declared)),
             (Some(Stop::OutOfStack), _) if attempt.steps < stack::MAX_STEPS => {
                 stack::with_room(stack::MAX_STEPS, || {
-                    self.attempt(text, Attempt { steps: stack::MAX_STEPS, ..attempt })
+                    self.attempt(Scanner::new(text), Attempt { steps: stack::MAX_STEPS, ..attempt })
                 })
             }
             (Some(Stop::OutOfStack), _) => Err(stack::exhausted()),

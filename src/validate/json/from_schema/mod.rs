@@ -11,7 +11,9 @@ use jsonschema::Draft;
 use serde_json::Value;
 
 use super::explain::Declared;
-use super::plan::{ANYTHING, Count, Logic, NOTHING, Node, NodeId, Pattern, Plan, Rule, Rules, alternatives};
+use super::plan::{
+    ANYTHING, Count, Logic, NOTHING, Node, NodeId, Pattern, Plan, Rule, Rules, StringRule, alternatives,
+};
 use super::scanner::Kind;
 use crate::schema::json_schema::{Graph, Subschema};
 use crate::validate::Strictness;
@@ -100,7 +102,7 @@ impl<'g, 'a> Compiler<'g, 'a> {
             parts.extend(list(value)?);
         }
         if let Some(value) = subschema.get("anyOf") {
-            parts.push(Rule::any(list(value)?));
+            parts.push(Rule::any(StringRule::join_patterns(list(value)?)));
         }
         if let Some(value) = subschema.get("oneOf") {
             parts.push(Rule::exactly_one(list(value)?));

@@ -4,17 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
-use super::{Count, Names, NodeId, ObjectRule, Plan, Rule, alternatives};
-use crate::validate::json::scanner::Kind;
+use super::{Cases, Count, NodeId, ObjectRule, Plan, Rule, Tags};
 
 /// Nested lists are joined only up to this length: references can double a list at each step.
 const MAX_JOINED: usize = 256;
-/// How many fields of a first branch are tried as the tag of a choice.
-const MAX_TAG_CANDIDATES: usize = 8;
 
 #[derive(Debug)]
 pub enum Logic {
-    All(Vec<Rule>),
+    All(All),
     Choice(Choice),
     If {
         condition: Rule,
@@ -27,6 +24,12 @@ pub enum Logic {
     Opaque(Opaque, String),
     /// Only the jsonschema crate, given the whole document, can tell.
     Undecided,
+}
+
+#[derive(Debug)]
+pub struct All {
+    pub parts: Vec<Rule>,
+    cases: OnceLock<Option<Cases>>,
 }
 
 #[derive(Debug)]
@@ -44,16 +47,6 @@ pub enum Opaque {
     Keywords(Box<jsonschema::Validator>),
 }
 
-/// A member whose string rules out all branches but one.
-#[derive(Debug)]
-pub struct Tags {
-    pub key: Box<str>,
-    pub values: Names,
-    /// For each of `values`.
-    pub branches: Vec<usize>,
-    pub expected: String,
-}
-
 impl From<Logic> for Rule {
     fn from(logic: Logic) -> Self {
         Self::Logic(Arc::new(logic))
@@ -68,7 +61,11 @@ impl Rule {
         }
         // What cannot be decided goes last, so that a plain failure is found first.
         parts.sort_by_key(|part| matches!(part.logic(), Some(Logic::Undecided)));
-        if parts.len() > 1 { Logic::All(parts).into() } else { parts.pop().unwrap_or(Self::Always) }
+        if parts.len() > 1 {
+            Logic::All(All { parts, cases: OnceLock::new() }).into()
+        } else {
+            parts.pop().unwrap_or(Self::Always)
+        }
     }
 
     /// The rules that must all hold, less those that always do.
@@ -76,7 +73,7 @@ impl Rule {
         let mut parts = Vec::new();
         for rule in rules {
             match rule.logic() {
-                Some(Logic::All(inner)) if parts.len() + inner.len() <= MAX_JOINED => {
+                Some(Logic::All(All { parts: inner, .. })) if parts.len() + inner.len() <= MAX_JOINED => {
                     parts.extend_from_slice(inner)
                 }
                 _ if matches!(rule, Self::Always) => {}
@@ -129,59 +126,36 @@ impl Rule {
     }
 
     /// This rule, or each of those that it joins.
-    fn parts(&self) -> &[Rule] {
-        if let Some(Logic::All(parts)) = self.logic() { parts } else { std::slice::from_ref(self) }
+    pub(super) fn parts(&self) -> &[Rule] {
+        if let Some(Logic::All(all)) = self.logic() { &all.parts } else { std::slice::from_ref(self) }
     }
 
-    fn objects(&self) -> impl Iterator<Item = &ObjectRule> {
+    /// The condition without which this rule always holds.
+    pub(super) fn guard(&self) -> Option<&Rule> {
+        match self.logic()? {
+            Logic::If { condition, otherwise: Self::Always, .. } => Some(condition),
+            _ => None,
+        }
+    }
+
+    pub(super) fn objects(&self) -> impl Iterator<Item = &ObjectRule> {
         self.parts()
             .iter()
             .filter_map(|part| if let Self::Object(object) = part { Some(&**object) } else { None })
     }
 }
 
+// Tags are found on first use, since the nodes of a rule's fields are compiled after the rule.
 impl Choice {
-    /// Found on first use, since the nodes of a branch's fields are compiled after the branch.
     #[inline]
     pub fn tags(&self, plan: &Plan) -> Option<&Tags> {
-        let find = || {
-            let fields = self.branches[0].objects().flat_map(|object| &object.fields);
-            let listed = fields.filter(|field| listed_strings(plan, field.node).is_some());
-            listed.take(MAX_TAG_CANDIDATES).find_map(|field| self.tagged_by(plan, &field.name))
-        };
-        self.tags.get_or_init(find).as_ref()
-    }
-
-    fn tagged_by(&self, plan: &Plan, key: &str) -> Option<Tags> {
-        let mut tagged = Vec::new();
-        for (index, branch) in self.branches.iter().enumerate() {
-            let strings =
-                branch.objects().find_map(|object| listed_strings(plan, object.field(key)?.node))?;
-            tagged.extend(strings.into_iter().map(|value| (value, index)));
-        }
-        let values = Names::new(tagged.iter().map(|(value, _)| *value));
-        let branches: Vec<_> = tagged.iter().map(|(_, branch)| *branch).collect();
-        let distinct = tagged
-            .iter()
-            .all(|(value, branch)| values.get(value).is_some_and(|first| branches[first] == *branch));
-        let expected = alternatives(values.iter().map(|value| format!("{value:?}")));
-        distinct.then(|| Tags { key: key.into(), values, branches, expected })
+        self.tags.get_or_init(|| Tags::find(&self.branches, plan)).as_ref()
     }
 }
 
-/// The strings outside which the node allows nothing.
-fn listed_strings(plan: &Plan, node: NodeId) -> Option<Vec<&str>> {
-    let node = &plan.nodes[node];
-    let only_strings =
-        Kind::ALL.iter().all(|kind| *kind == Kind::String || matches!(node.rule(*kind), Rule::Never));
-    let mut lists = node.rule(Kind::String).parts().iter().filter_map(|part| match part {
-        Rule::String(rule) if only_strings => Some(rule.options()?.0),
-        _ => None,
-    });
-    let first = lists.next()?.iter().collect();
-    Some(
-        lists.fold(first, |kept: Vec<_>, list| {
-            kept.into_iter().filter(|name| list.get(name).is_some()).collect()
-        }),
-    )
+impl All {
+    #[inline]
+    pub fn cases(&self, plan: &Plan) -> Option<&Cases> {
+        self.cases.get_or_init(|| Cases::find(&self.parts, plan)).as_ref()
+    }
 }

@@ -1,20 +1,24 @@
 //! What both kinds of definition compile to: for each place in a document, one rule for each kind of value.
 
+mod hints;
 mod logic;
 mod names;
 mod numbers;
 mod objects;
 mod pattern;
 mod strings;
+mod tags;
 
 use std::sync::Arc;
 
-pub use logic::{Choice, Logic, Opaque, Tags};
+pub use hints::key_bit;
+pub use logic::{All, Choice, Logic, Opaque};
 pub use names::Names;
 pub use numbers::{Bound, NumberRule, Whole};
 pub use objects::{Field, ObjectRule};
 pub use pattern::{OverBudget, Pattern};
 pub use strings::{Check, StringRule};
+pub use tags::{Cases, Tags};
 
 use super::scanner::Kind;
 

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use wide::u8x16;
-
+use super::hints::{Hints, key_bit};
 use super::{ANYTHING, Count, NOTHING, Names, NodeId, Pattern, Rule};
 use crate::validate::json::scanner::{WINDOW, Window, halves};
 
@@ -13,6 +12,9 @@ pub struct ObjectRule {
     pub fields: Vec<Field>,
     /// The fields' names, in their order.
     pub names: Names,
+    pub hints: Hints,
+    /// The [`key_bit`] of each field.
+    pub key_bits: u64,
     /// How many fields are required.
     pub required: usize,
     /// The field that is likely to come first.
@@ -31,9 +33,9 @@ pub struct ObjectRule {
 #[derive(Debug)]
 pub struct Field {
     /// `"name":`, if it needs no escape and fits a window.
-    opening: [u8x16; 2],
+    opening: Window,
     /// Marks the bytes of the window that lie past `opening`.
-    ignored: [u8x16; 2],
+    ignored: Window,
     pub opening_len: usize,
     pub node: NodeId,
     /// The field's place among the required ones. The others all have the place after the last.
@@ -53,8 +55,11 @@ impl ObjectRule {
             let place = if is_required { places.next() } else { None };
             Field::new(name, node, place.unwrap_or(required), next)
         });
+        let fields: Vec<_> = fields.collect();
         Self {
-            fields: fields.collect(),
+            hints: Hints::new(&Vec::from_iter(fields.iter().map(|field| field.opening))),
+            key_bits: fields.iter().fold(0, |bits, field| bits | field.key_bit()),
+            fields,
             names: Names::new(declared.iter().map(|(name, ..)| *name)),
             required,
             first: AtomicUsize::new(0),
@@ -88,9 +93,18 @@ impl ObjectRule {
             && self.others != NOTHING
     }
 
+    /// Whether it asks nothing of other members, and its required fields fit one word.
+    #[inline]
+    pub fn minds_only_fields(&self) -> bool {
+        self.is_open() && self.other_names.is_none() && self.count == Count::ANY && self.required < 64
+    }
+
     pub fn into_rule(self) -> Rule {
-        let idle = self.is_open() && self.fields.is_empty() && self.count == Count::ANY;
-        if idle { Rule::Always } else { Rule::Object(Arc::new(self)) }
+        if self.fields.is_empty() && self.minds_only_fields() {
+            Rule::Always
+        } else {
+            Rule::Object(Arc::new(self))
+        }
     }
 }
 
@@ -98,20 +112,23 @@ impl Field {
     fn new(name: &str, node: NodeId, place: usize, next: usize) -> Self {
         let text = format!("\"{name}\":");
         // No UTF-8 text holds this byte, so an opening that keeps it is never found.
-        let (mut window, mut ignored) = ([0xFF; WINDOW], [0; WINDOW]);
+        let (mut opening, mut ignored) = ([0xFF; WINDOW], [0; WINDOW]);
         if text.len() <= WINDOW && !name.contains(|next| next < ' ' || next == '"' || next == '\\') {
-            window[..text.len()].copy_from_slice(text.as_bytes());
+            opening[..text.len()].copy_from_slice(text.as_bytes());
             ignored[text.len()..].fill(0xFF);
         }
-        let (opening, ignored) = (halves(&window), halves(&ignored));
         Self { opening, ignored, opening_len: text.len(), node, place, next: next.into(), name: name.into() }
+    }
+
+    fn key_bit(&self) -> u64 {
+        if self.opening[0] == b'"' { key_bit(&self.opening) } else { u64::MAX }
     }
 
     /// Whether the window starts with this field's key and a colon.
     #[inline(always)]
     pub fn opens(&self, window: &Window) -> bool {
-        let window = halves(window);
-        let equal = |half: usize| window[half].simd_eq(self.opening[half]) | self.ignored[half];
+        let (window, opening, ignored) = (halves(window), halves(&self.opening), halves(&self.ignored));
+        let equal = |half: usize| window[half].simd_eq(opening[half]) | ignored[half];
         (equal(0) & equal(1)).to_bitmask() == 0xFFFF
     }
 }

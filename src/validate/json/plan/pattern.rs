@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use fancy_regex::{Regex, RegexBuilder};
-use jsonschema_regex::Sequence;
+use jsonschema_regex::{PatternAnalysis, RepeatedClass, Search, Sequence};
 
 /// Only look-around and back-references need backtracking. The engine does not tell how many steps a
 /// match took, so it is tried under each of these limits in turn, and the message pays for all but the first.
@@ -15,11 +15,22 @@ const BYTES_PER_STEP: usize = 64;
 #[derive(Debug)]
 pub struct Pattern {
     translated: String,
-    /// Decides simple patterns for ASCII text without an engine.
-    sequence: Option<Sequence>,
+    shortcut: Option<Shortcut>,
+    /// It has no look-around, word boundary, named group or back-reference.
+    plain: bool,
     /// Each step of backtracking may read on to the end of the text.
     reads_far: bool,
     engines: [OnceLock<Option<Box<Regex>>>; STEP_LIMITS.len()],
+}
+
+/// Decides a simple pattern without an engine.
+#[derive(Debug)]
+enum Shortcut {
+    Prefix(String),
+    Among(Vec<String>),
+    /// Only for ASCII text.
+    Sequence(Sequence),
+    Class(RepeatedClass),
 }
 
 /// A match needed more backtracking than the message had left.
@@ -34,36 +45,60 @@ impl Pattern {
 
     /// From ECMA 262 syntax.
     pub fn new(source: &str) -> Option<Self> {
-        let translated = jsonschema_regex::to_rust_regex(source).ok()?.into_owned();
-        Some(Self {
-            sequence: Sequence::compile(&translated),
-            reads_far: reads_far(source),
-            translated,
-            engines: Default::default(),
-        })
+        let mut translated = jsonschema_regex::to_rust_regex(source).ok()?.into_owned();
+        let mut shortcut = match jsonschema_regex::analyze_pattern(source) {
+            Some(PatternAnalysis::Prefix(prefix)) => Some(Shortcut::Prefix(prefix.into())),
+            Some(PatternAnalysis::Exact(text)) => Some(Shortcut::Among(vec![text.into()])),
+            Some(PatternAnalysis::Alternation(texts)) => Some(Shortcut::Among(texts)),
+            _ => Sequence::compile(&translated).map(Shortcut::Sequence),
+        };
+        match jsonschema_regex::search_form(source, &translated) {
+            Some(Search::RepeatedClass(class)) => shortcut = shortcut.or(Some(Shortcut::Class(class))),
+            Some(Search::Collapsed(cheaper)) => translated = cheaper,
+            None => {}
+        }
+        let bare = source.replace("(?:", "");
+        let plain = !["(?", r"\b", r"\B"].iter().any(|form| bare.contains(form))
+            && regex_syntax::parse(&translated).is_ok();
+        Some(Self { translated, shortcut, plain, reads_far: reads_far(source), engines: Default::default() })
+    }
+
+    /// One pattern that matches what any of these does, if that needs no backtracking and is not too large.
+    pub fn any(patterns: &[&Self]) -> Option<Self> {
+        let groups = patterns.iter().map(|one| one.plain.then(|| format!("(?:{})", one.translated)));
+        let translated = groups.collect::<Option<Vec<_>>>()?.join("|");
+        let joined =
+            Self { translated, shortcut: None, plain: true, reads_far: false, engines: Default::default() };
+        joined.engine(0).is_some().then_some(joined)
     }
 
     #[inline]
     pub fn is_match(&self, text: &str, budget: &mut usize) -> Result<bool, OverBudget> {
-        match self.sequence.as_ref().and_then(|sequence| sequence.is_match(text.as_bytes())) {
-            Some(matched) => Ok(matched),
-            None => self.search(text, budget),
-        }
+        let matched = self.shortcut.as_ref().and_then(|shortcut| match shortcut {
+            Shortcut::Prefix(prefix) => Some(text.starts_with(prefix)),
+            Shortcut::Among(texts) => Some(texts.iter().any(|other| other == text)),
+            Shortcut::Sequence(sequence) => sequence.is_match(text.as_bytes()),
+            Shortcut::Class(class) => Some(class.is_match(text)),
+        });
+        matched.map_or_else(|| self.search(text, budget), Ok)
     }
 
     fn search(&self, text: &str, budget: &mut usize) -> Result<bool, OverBudget> {
         let weight = 1 + if self.reads_far { text.len() / BYTES_PER_STEP } else { 0 };
-        for (engine, limit) in self.engines.iter().zip(STEP_LIMITS) {
-            if limit > STEP_LIMITS[0] {
+        for (rank, limit) in STEP_LIMITS.iter().enumerate() {
+            if rank > 0 {
                 *budget = budget.checked_sub(limit.saturating_mul(weight)).ok_or(OverBudget)?;
             }
-            let build =
-                || RegexBuilder::new(&self.translated).backtrack_limit(limit).build().ok().map(Box::new);
-            if let Ok(matched) = engine.get_or_init(build).as_ref().ok_or(OverBudget)?.is_match(text) {
+            if let Ok(matched) = self.engine(rank).ok_or(OverBudget)?.is_match(text) {
                 return Ok(matched);
             }
         }
         Err(OverBudget)
+    }
+
+    fn engine(&self, rank: usize) -> Option<&Regex> {
+        let build = || RegexBuilder::new(&self.translated).backtrack_limit(STEP_LIMITS[rank]).build().ok();
+        self.engines[rank].get_or_init(|| build().map(Box::new)).as_deref()
     }
 }
 

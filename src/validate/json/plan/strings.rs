@@ -38,6 +38,16 @@ impl StringRule {
         Self::rule(Count::ANY, vec![(Check::Among(names, reason), expected)])
     }
 
+    /// Joins those of the alternatives that only ask for a pattern, so that a string is searched once.
+    pub fn join_patterns(branches: Vec<Rule>) -> Vec<Rule> {
+        let (patterns, expected): (Vec<_>, Vec<_>) = branches.iter().filter_map(lone_pattern).unzip();
+        let Some(joined) = (patterns.len() > 2).then(|| Pattern::any(&patterns)).flatten() else {
+            return branches;
+        };
+        let joined = Self::rule(Count::ANY, vec![(Check::Pattern(joined.into()), alternatives(expected))]);
+        branches.into_iter().filter(|branch| lone_pattern(branch).is_none()).chain([joined]).collect()
+    }
+
     #[inline(always)]
     pub fn allows_length(&self, text: Text<'_>) -> bool {
         let bytes = text.raw_len();
@@ -53,5 +63,13 @@ impl StringRule {
             Check::Among(names, _) => Some((names, expected.as_str())),
             _ => None,
         })
+    }
+}
+
+fn lone_pattern(rule: &Rule) -> Option<(&Pattern, &str)> {
+    let Rule::String(rule) = rule else { return None };
+    match &rule.checks[..] {
+        [(Check::Pattern(pattern), expected)] if rule.length == Count::ANY => Some((pattern, expected)),
+        _ => None,
     }
 }

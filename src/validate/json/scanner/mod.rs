@@ -15,6 +15,8 @@ use crate::validate::MAX_DEPTH;
 
 /// How many bytes are examined at once.
 pub(super) const WINDOW: usize = 32;
+/// Up to this length, a text is read faster from a copy with a window of zeros after it.
+pub(super) const SHORT: usize = 7 * WINDOW;
 pub(super) type Window = [u8; WINDOW];
 
 /// The position at which the text stops being JSON, or nests past [`MAX_DEPTH`].
@@ -74,7 +76,9 @@ impl Kind {
 #[derive(Debug, Clone)]
 pub struct Scanner<'a> {
     text: &'a str,
-    /// The last window of the text, then zeros: a window can start anywhere.
+    /// The text, and any zeros that are known to follow it.
+    padded: &'a [u8],
+    /// The last window of that, then zeros: a window can start anywhere.
     tail: [u8; 2 * WINDOW],
     loose: bool,
 }
@@ -90,12 +94,19 @@ pub(super) enum Next {
 impl<'a> Scanner<'a> {
     #[inline]
     pub fn new(text: &'a str) -> Self {
+        Self::of_padded(text, text.len())
+    }
+
+    /// Reads the first `length` bytes, which only zeros may follow.
+    #[inline(always)]
+    pub(super) fn of_padded(padded: &'a str, length: usize) -> Self {
+        let (text, padded) = (&padded[..length], padded.as_bytes());
         let mut tail = [0; 2 * WINDOW];
-        match text.as_bytes().last_chunk::<WINDOW>() {
+        match padded.last_chunk::<WINDOW>() {
             Some(last) => tail[..WINDOW].copy_from_slice(last),
-            None => tail[WINDOW - text.len()..WINDOW].copy_from_slice(text.as_bytes()),
+            None => tail[WINDOW - padded.len()..WINDOW].copy_from_slice(padded),
         }
-        Self { text, tail, loose: false }
+        Self { text, padded, tail, loose: false }
     }
 
     /// Also reads [`Kind::NonFinite`], and numbers too large for a double.
@@ -297,7 +308,7 @@ impl<'a> Scanner<'a> {
     /// Zero past the end.
     #[inline(always)]
     pub(super) fn byte(&self, at: usize) -> u8 {
-        match self.text.as_bytes().get(at) {
+        match self.padded.get(at) {
             Some(byte) => *byte,
             None => 0,
         }
@@ -305,7 +316,7 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub(super) fn window(&self, at: usize) -> &Window {
-        let bytes = self.text.as_bytes();
+        let bytes = self.padded;
         if at <= bytes.len()
             && let Some(window) = bytes[at..].first_chunk()
         {

@@ -45,19 +45,21 @@ impl<'a> Text<'a> {
     /// Allocates only for a string with escapes.
     #[inline]
     pub fn decode(&self) -> Cow<'a, str> {
-        if self.escaped { Cow::Owned(self.chars().collect()) } else { Cow::Borrowed(self.raw()) }
+        if self.escaped { Cow::Owned(self.with_unescaped(str::to_owned)) } else { Cow::Borrowed(self.raw()) }
     }
 
     /// Allocates only for a long string with escapes.
     #[inline]
     pub fn with_decoded<T>(&self, read: impl FnOnce(&str) -> T) -> T {
-        if self.escaped { with_collected(self.chars(), read) } else { read(self.raw()) }
+        if self.escaped { self.with_unescaped(read) } else { read(self.raw()) }
     }
 
     /// Allocates only for a long string.
     pub fn with_lowercase<T>(&self, read: impl FnOnce(&str) -> T) -> T {
         if self.escaped || !self.raw().is_ascii() {
-            return with_collected(self.chars().flat_map(char::to_lowercase), read);
+            let mut buffer = Buffer::new();
+            self.chars().flat_map(char::to_lowercase).for_each(|next| push(&mut buffer, next));
+            return read(str::from_utf8(&buffer).unwrap_or_default());
         }
         let mut buffer = Buffer::from_slice(self.raw_bytes());
         buffer.make_ascii_lowercase();
@@ -72,6 +74,20 @@ impl<'a> Text<'a> {
 
     pub fn char_count(&self) -> usize {
         if self.escaped { self.chars().count() } else { self.raw().chars().count() }
+    }
+
+    #[inline(never)]
+    fn with_unescaped<T>(&self, read: impl FnOnce(&str) -> T) -> T {
+        let (mut buffer, mut rest) = (Buffer::new(), self.raw_bytes());
+        while let Some(at) = memchr::memchr(b'\\', rest)
+            && let Some((next, length)) = escape(&rest[at..])
+        {
+            buffer.extend_from_slice(&rest[..at]);
+            push(&mut buffer, next);
+            rest = &rest[at + length..];
+        }
+        buffer.extend_from_slice(rest);
+        read(simdutf8::basic::from_utf8(&buffer).unwrap_or_default())
     }
 
     fn chars(&self) -> impl Iterator<Item = char> + use<'a> {
@@ -126,13 +142,8 @@ impl<'a> Scanner<'a> {
 
 type Buffer = SmallVec<[u8; 256]>;
 
-#[inline(never)]
-fn with_collected<T>(chars: impl Iterator<Item = char>, read: impl FnOnce(&str) -> T) -> T {
-    let mut buffer = Buffer::new();
-    for next in chars {
-        next.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| buffer.push(byte));
-    }
-    read(str::from_utf8(&buffer).unwrap_or_default())
+fn push(buffer: &mut Buffer, next: char) {
+    next.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| buffer.push(byte));
 }
 
 /// The character that the escape at the start of `bytes` stands for, and the escape's length.

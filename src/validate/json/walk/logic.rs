@@ -3,14 +3,16 @@
 use jsonschema::json::{cmp, unique};
 use serde_json::Value;
 
+use super::index::Index;
 use super::unique::plainly_unique;
 use super::{Fault, Level, Stop, Walked, Walker};
 use crate::validate::Reason;
-use crate::validate::json::plan::{Choice, Count, Logic, NodeId, Opaque, Rule, Tags};
+use crate::validate::json::plan::{All, Choice, Count, Logic, NodeId, Opaque, Rule, Tags};
 use crate::validate::json::scanner::Kind;
 
 /// What trying a rule costs besides its reading, in bytes.
 const TRIAL_COST: usize = 8;
+const READINGS_BEFORE_INDEX: usize = 2;
 
 /// A value to which several rules are applied.
 struct Subject {
@@ -18,41 +20,100 @@ struct Subject {
     level: Level,
     /// Known once a rule has held.
     end: Option<usize>,
+    /// How many rules have read it that an index would have served.
+    readings: usize,
+    /// Of an object's members, once that pays.
+    index: Option<Index>,
 }
 
 impl<'p> Walker<'p, '_> {
     #[inline(never)]
     pub(super) fn logic(&mut self, logic: &'p Logic, at: usize, level: Level) -> Walked {
-        let mut subject = Subject { at, level, end: None };
-        match logic {
-            Logic::All(parts) => parts.iter().try_for_each(|part| self.require(part, &mut subject))?,
-            Logic::Choice(choice) => self.choose(choice, &mut subject)?,
-            Logic::If { condition, then, otherwise } => {
-                self.branch(condition, [otherwise, then], &mut subject)?
-            }
-            Logic::Contains(node, allowed) => return self.contains(*node, *allowed, at, level),
-            Logic::Unique => return self.unique(at, level),
-            Logic::Opaque(test, expected) => return self.opaque(test, expected, at, level),
-            Logic::Undecided => return Err(Stop::Undecided),
-        }
+        let mut subject = Subject { at, level, end: None, readings: 0, index: None };
+        self.combine(logic, &mut subject)?;
         subject.end.map_or_else(|| self.apply(&Rule::Always, at, level), Ok)
     }
 
+    /// A condition that fails early need not find the value's end.
+    fn combine(&mut self, logic: &'p Logic, subject: &mut Subject) -> Result<(), Stop> {
+        let Subject { at, level, .. } = *subject;
+        let end = match logic {
+            Logic::All(all) => return self.require_all(all, subject),
+            Logic::Choice(choice) => return self.choose(choice, subject),
+            Logic::If { condition, then, otherwise } => {
+                return self.branch(condition, [otherwise, then], subject);
+            }
+            Logic::Contains(node, allowed) => self.contains(*node, *allowed, at, level)?,
+            Logic::Unique => self.unique(at, level)?,
+            Logic::Opaque(test, expected) => self.opaque(test, expected, at, level)?,
+            Logic::Undecided => return Err(Stop::Undecided),
+        };
+        self.note_read(subject, end);
+        Ok(())
+    }
+
     fn require(&mut self, rule: &'p Rule, subject: &mut Subject) -> Result<(), Stop> {
-        // A condition that fails early need not find the value's end.
-        if let Rule::Logic(logic) = rule
-            && let Logic::If { condition, then, otherwise } = &**logic
-            && !self.memo.is_needed()
-        {
-            let mut inner = Subject { level: subject.level.below()?, ..*subject };
-            self.branch(condition, [otherwise, then], &mut inner)?;
-            subject.end = inner.end;
-        } else if !matches!(rule, Rule::Always) {
-            let end = self.apply(rule, subject.at, subject.level)?;
-            self.memo.charge(subject.end.replace(end).map_or(0, |end| end - subject.at));
+        let Subject { at, level, .. } = *subject;
+        match rule {
+            Rule::Always => {}
+            Rule::Logic(logic) if !self.memo.is_needed() => {
+                subject.level = level.below()?;
+                let outcome = self.combine(logic, subject);
+                subject.level = level;
+                outcome?
+            }
+            Rule::Object(object)
+                if object.minds_only_fields()
+                    && let Some(index) = self.index_if_read_often(subject)? =>
+            {
+                self.indexed_members(object, index, at, level.below()?.inside()?)?
+            }
+            _ => self.apply(rule, at, level).map(|end| self.note_read(subject, end))?,
         }
         self.memo.charge(TRIAL_COST);
         Ok(())
+    }
+
+    fn note_read(&mut self, subject: &mut Subject, end: usize) {
+        self.memo.charge(subject.end.replace(end).map_or(0, |end| end - subject.at));
+    }
+
+    fn index_if_read_often<'s>(&mut self, subject: &'s mut Subject) -> Result<Option<&'s Index>, Stop> {
+        subject.readings += 1;
+        if subject.readings > READINGS_BEFORE_INDEX || subject.index.is_some() {
+            self.indexed(subject)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// With a memo there is none, since only whole readings are remembered.
+    fn indexed<'s>(&mut self, subject: &'s mut Subject) -> Result<Option<&'s Index>, Stop> {
+        if self.memo.is_needed() {
+            return Ok(None);
+        }
+        if subject.index.is_none() {
+            let index =
+                Index::of(&self.scanner, subject.at, subject.level.inside()?.containers_left as usize)?;
+            self.note_read(subject, index.end);
+            subject.index = Some(index);
+        }
+        Ok(subject.index.as_ref())
+    }
+
+    fn require_all(&mut self, all: &'p All, subject: &mut Subject) -> Result<(), Stop> {
+        if let Some(cases) = all.cases(self.plan)
+            && let Some(index) = self.indexed(subject)?
+            && let Some(at) = index.only(&self.scanner, &cases.key)?
+        {
+            let tag = self.scanner.string(at).ok().and_then(|text| cases.values.find(&self.scanner, text));
+            let guarded = tag.map_or(&[][..], |tag| &cases.guarded[tag]);
+            self.memo.charge(index.cost());
+            self.memo.unavoidable += all.parts.len() * index.cost();
+            let mut parts = cases.unguarded.iter().chain(guarded).map(|part| &all.parts[*part]);
+            return parts.try_for_each(|part| self.require(part, subject));
+        }
+        all.parts.iter().try_for_each(|part| self.require(part, subject))
     }
 
     fn branch(
@@ -69,7 +130,10 @@ impl<'p> Walker<'p, '_> {
 
     fn holds(&mut self, rule: &'p Rule, subject: &mut Subject) -> Result<bool, Stop> {
         let required = self.require(rule, subject);
-        self.recover(required, subject.at)
+        let indexed =
+            subject.index.is_some() && matches!(rule, Rule::Object(rule) if rule.minds_only_fields());
+        // A reading by the index has been charged already.
+        self.recover(required, if indexed { self.fault.reached } else { subject.at })
     }
 
     /// Turns a fault into `false`.

@@ -13,6 +13,8 @@ const MAX_RESULTS: usize = 1 << 18;
 pub(super) struct Memo<'p> {
     /// Bytes read for a second time.
     pub spent: usize,
+    /// What the jsonschema crate would spend too, for all that it indexes the whole text.
+    pub unavoidable: usize,
     allowance: usize,
     /// The part of all reading that kept results cover.
     covered: usize,
@@ -25,7 +27,7 @@ type Results<'p> = HashMap<(usize, usize), Result<usize, Fault<'p>>>;
 impl<'p> Memo<'p> {
     #[inline(always)]
     pub fn new(length: usize) -> Self {
-        Self { spent: 0, allowance: 4 * length + 4096, covered: 0, results: None }
+        Self { spent: 0, unavoidable: 0, allowance: 4 * length + 4096, covered: 0, results: None }
     }
 
     #[inline(always)]
@@ -36,6 +38,12 @@ impl<'p> Memo<'p> {
     #[inline(always)]
     pub fn charge(&mut self, bytes: usize) {
         self.spent += bytes;
+    }
+
+    #[inline(always)]
+    pub fn charge_unavoidable(&mut self, bytes: usize) {
+        self.spent += bytes;
+        self.unavoidable += bytes;
     }
 
     fn get(&self, key: (usize, usize)) -> Option<Result<usize, Fault<'p>>> {

@@ -2,6 +2,7 @@
 //!
 //! Each occurrence of a repeated key is checked. Nothing is explained here: a failure leaves a [`Fault`].
 
+mod index;
 mod logic;
 mod memo;
 mod objects;
@@ -105,17 +106,18 @@ impl Level {
 
 impl<'p, 'a> Walker<'p, 'a> {
     #[inline(always)]
-    pub fn new(plan: &'p Plan, text: &'a str, loose: bool) -> Self {
+    pub fn new(plan: &'p Plan, scanner: Scanner<'a>) -> Self {
+        let length = scanner.text().len();
         thread_local!(static WALKS: Cell<u32> = const { Cell::new(0) });
         let learning = WALKS.get() == 0;
         WALKS.set(if learning { LEARNING_INTERVAL } else { WALKS.get() } - 1);
         Self {
             plan,
             nodes: &plan.nodes,
-            scanner: Scanner::new(text).loose(loose),
+            scanner,
             learning,
-            backtracking_left: Pattern::budget(text.len()),
-            memo: Memo::new(text.len()),
+            backtracking_left: Pattern::budget(length),
+            memo: Memo::new(length),
             member_faults: 0,
             assumed_unique_keys: false,
             fault: Fault { at: 0, reached: 0, cause: Cause::Undeclared, closest: false },
@@ -131,10 +133,10 @@ impl<'p, 'a> Walker<'p, 'a> {
         if end == length || self.scanner.space(end) == length { Ok(()) } else { Err(Stop::Flaw) }
     }
 
-    /// How many bytes were read more than once.
+    /// How many bytes were read more than once, beyond what the jsonschema crate would read.
     #[inline]
     pub fn reread(&self) -> usize {
-        self.memo.spent
+        self.memo.spent.saturating_sub(self.memo.unavoidable)
     }
 
     /// Whether a repeated key could change the verdict of a walk that ended in a fault.
@@ -162,7 +164,11 @@ impl<'p, 'a> Walker<'p, 'a> {
                 Rule::Number(rule) => return self.number(rule, at),
                 _ => {}
             },
-
+            b'{' if let rule @ Rule::Object(_) = node.rule(Kind::Object) => {
+                return self.apply(rule, at, level);
+            }
+            b'[' if let rule @ Rule::Array(_) = node.rule(Kind::Array) => return self.apply(rule, at, level),
+            b'n' if let Rule::Always = node.rule(Kind::Null) => return Ok(self.scanner.word(at, b"null")?),
             _ => {}
         }
         self.other_value(node, at, level)
@@ -171,11 +177,9 @@ impl<'p, 'a> Walker<'p, 'a> {
     #[inline(never)]
     fn other_value(&mut self, node: &'p Node, at: usize, level: Level) -> Walked {
         let kind = self.scanner.kind(at)?;
-        match (node.rule(kind), kind) {
-            (Rule::Never, _) => Err(self.unmet(at, at, Reason::WrongType, &node.expected, kind.name())),
-            (Rule::Always, Kind::Null) => Ok(self.scanner.word(at, b"null")?),
-
-            (rule, _) => self.apply(rule, at, level),
+        match node.rule(kind) {
+            Rule::Never => Err(self.unmet(at, at, Reason::WrongType, &node.expected, kind.name())),
+            rule => self.apply(rule, at, level),
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::index::Index;
 use super::{Cause, Level, Stop, Walked, Walker};
 use crate::validate::json::plan::{ANYTHING, Count, Field, NOTHING, ObjectRule, Rule};
 use crate::validate::json::scanner::{Next, Text};
@@ -94,6 +95,33 @@ impl<'p, 'a> Walker<'p, 'a> {
         if rule.count == Count::ANY { Ok(end) } else { self.member_count(rule.count, count, start, end) }
     }
 
+    /// For a rule that [minds only its fields](ObjectRule::minds_only_fields).
+    pub(super) fn indexed_members(
+        &mut self,
+        rule: &'p ObjectRule,
+        index: &Index,
+        start: usize,
+        level: Level,
+    ) -> Result<(), Stop> {
+        let mut seen = u64::with_places(rule.required);
+        self.memo.charge_unavoidable(index.cost());
+        for at in index.keys(rule.key_bits) {
+            let (field, value) = self.declared(rule, &rule.first, at)?;
+            let Ok(field) = field else {
+                self.memo.charge_unavoidable(value - at);
+                continue;
+            };
+            seen.add(field.place);
+            let end = self.value(field.node, value, level).inspect_err(|_| self.member_faults += 1);
+            self.memo.charge_unavoidable(end.unwrap_or(self.fault.reached).saturating_sub(at));
+            end?;
+        }
+        if seen.first_absent() < rule.required {
+            return Err(self.missing(rule, seen.first_absent(), start, index.end));
+        }
+        Ok(())
+    }
+
     /// The field that the key at `at` names, or else the key; and the position of the value.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn declared(
@@ -102,9 +130,16 @@ impl<'p, 'a> Walker<'p, 'a> {
         guess: &AtomicUsize,
         at: usize,
     ) -> Result<(Result<&'p Field, Text<'a>>, usize), Stop> {
-        if let Some(field) = rule.fields.get(guess.load(Relaxed))
-            && field.opens(self.scanner.window(at))
-        {
+        let window = self.scanner.window(at);
+        let opened = |index: usize| rule.fields.get(index).filter(|field| field.opens(window));
+        if let Some(field) = opened(guess.load(Relaxed)) {
+            return Ok((Ok(field), self.scanner.space(at + field.opening_len)));
+        }
+        let hint = rule.hints.get(window);
+        if let Some(field) = opened(hint) {
+            if self.learning {
+                learn(guess, hint);
+            }
             return Ok((Ok(field), self.scanner.space(at + field.opening_len)));
         }
         let key = self.scanner.string(at)?;
@@ -166,12 +201,13 @@ impl<'p, 'a> Walker<'p, 'a> {
     }
 }
 
-/// A guess is used only once it has been right twice running, since a wrong one costs more than none.
+/// A guess is used only once it has been right four times running, since a wrong one costs more than none.
+/// Until then its top two bits count the times to go, which puts it out of range.
 #[cold]
 fn learn(guess: &AtomicUsize, field: usize) {
-    let tentative = !field;
+    const DOUBT: usize = 1 << (usize::BITS - 2);
     let before = guess.load(Relaxed);
     if before != field {
-        guess.store(if before == tentative { field } else { tentative }, Relaxed);
+        guess.store(if before % DOUBT == field { before - DOUBT } else { field + 3 * DOUBT }, Relaxed);
     }
 }
