@@ -22,7 +22,7 @@ pub struct Services {
     pub telemetry: Arc<Telemetry>,
     /// The half of the memory budget for frames being read and written. Readers wait for it.
     pub transit: Budget,
-    /// The half for messages that wait for a schema, for their other chunks or for the quarantine.
+    /// The half for messages that wait for a schema, for the rest of their bytes or for the quarantine.
     ///
     /// Apart, so that those who hold messages can always read on to where they let them go.
     pub holding: Budget,

@@ -33,6 +33,11 @@ impl Budget {
         Some(Lease(Some(permit)))
     }
 
+    /// For memory that can be done without: it leaves half of the budget to what cannot.
+    pub fn try_take_spare(&self, bytes: usize) -> Option<Lease> {
+        (self.used() < self.total / 2).then(|| self.try_take(bytes)).flatten()
+    }
+
     /// Waits its turn. A request for more than the whole budget takes all of it.
     pub fn take(&self, bytes: usize) -> impl Future<Output = Lease> + use<> {
         let bytes = u32::try_from(bytes.min(self.total)).unwrap_or(u32::MAX);

@@ -173,9 +173,9 @@ impl Connection {
         let (now, services) = (Instant::now(), &self.cluster.services);
         let silent = self
             .client
-            .tick(now, self.broker.patience(services.limits.stall_timeout))
+            .tick(now, self.broker.patience(services.limits.stall_timeout), &services.holding)
             .context("the client")?;
-        self.broker.tick(now, services.limits.stall_timeout).context("the broker")?;
+        self.broker.tick(now, services.limits.stall_timeout, &services.holding).context("the broker")?;
         ensure!(silent <= services.limits.idle_timeout, "the client is silent past limits.idle_timeout");
         if services.draining.is_cancelled() {
             let spread = DRAIN_SPREAD.min(services.limits.drain_timeout / 4);

@@ -82,7 +82,11 @@ pub struct Link {
     budget: Budget,
     lease: Lease,
     leased_at: Instant,
-    awaited_lease: Option<BoxFuture<'static, Lease>>,
+    /// How long the lease was waited for. TCP's pause between retries has grown all that while.
+    waited: Duration,
+    /// The buffer has been cut down to the start of a stalled frame, and its lease is from another budget.
+    set_aside: bool,
+    awaited_lease: Option<BoxFuture<'static, (Lease, Duration)>>,
     unflushed: bool,
     reading: Progress,
     writing: Progress,
@@ -124,6 +128,8 @@ impl Link {
             budget,
             lease: Lease::default(),
             leased_at: Instant::now(),
+            waited: Duration::ZERO,
+            set_aside: false,
             awaited_lease: None,
             unflushed: false,
             reading: Progress::new(),
@@ -199,8 +205,18 @@ impl Link {
     }
 
     /// To be called about once a second. Frees an idle buffer, and tells how long the peer has been silent.
-    pub fn tick(&mut self, now: Instant, stall_timeout: Duration) -> Result<Duration, LinkError> {
+    ///
+    /// The start of a stalled frame moves to `holding`, so that others need not wait for the rest.
+    pub fn tick(
+        &mut self,
+        now: Instant,
+        stall_timeout: Duration,
+        holding: &Budget,
+    ) -> Result<Duration, LinkError> {
         let silent = self.reading.stood_still(now);
+        if !silent.is_zero() && self.keeps_others_waiting() {
+            self.try_setting_aside(holding);
+        }
         let trickles =
             self.reading.waiting && self.keeps_others_waiting() && now - self.leased_at > stall_timeout;
         if !self.buffer.is_empty() && (trickles || silent > self.patience(stall_timeout)) {
@@ -218,11 +234,24 @@ impl Link {
 
     /// How long a peer may hold up this link's buffer, by not filling it or not taking its frames.
     pub fn patience(&self, stall_timeout: Duration) -> Duration {
-        if self.keeps_others_waiting() { stall_timeout.min(CONTENDED_STALL) } else { stall_timeout }
+        if self.keeps_others_waiting() {
+            stall_timeout.min(CONTENDED_STALL + self.waited)
+        } else {
+            stall_timeout
+        }
     }
 
     fn keeps_others_waiting(&self) -> bool {
-        self.lease.bytes() > MAX_WINDOW && self.budget.try_take(MAX_WINDOW).is_none()
+        !self.set_aside && self.lease.bytes() > MAX_WINDOW && self.budget.try_take(MAX_WINDOW).is_none()
+    }
+
+    fn try_setting_aside(&mut self, holding: &Budget) {
+        let size = self.buffer.len() + FREE_WINDOW;
+        if let Some(lease) = holding.try_take_spare(size).filter(|_| size < self.allocated) {
+            self.window = FREE_WINDOW;
+            self.reallocate(size, lease);
+            self.set_aside = true;
+        }
     }
 
     fn poll_some(
@@ -261,7 +290,8 @@ impl Link {
     /// Makes room to read into, where the buffer holds the start of a frame of `frame` bytes.
     fn poll_room(&mut self, cx: &mut Context<'_>, frame: usize) -> Poll<()> {
         // A length prefix alone earns no lease: the peer must fill the free window first.
-        let needed = if self.buffer.len() < FREE_WINDOW { frame.min(FREE_WINDOW) } else { frame };
+        let free = if self.set_aside { self.allocated } else { FREE_WINDOW };
+        let needed = if self.buffer.len() < free { frame.min(free) } else { frame };
         let oversized = self.allocated > MAX_WINDOW && frame <= MAX_WINDOW;
         if self.allocated < needed.max(self.window) || oversized {
             return self.poll_resize(cx, needed);
@@ -276,8 +306,10 @@ impl Link {
 
     fn poll_resize(&mut self, cx: &mut Context<'_>, needed: usize) -> Poll<()> {
         let size = needed.max(self.window);
-        // Waiting for a lease while holding one could deadlock.
-        self.lease = Lease::default();
+        // Waiting for a lease while holding one of the same budget could deadlock.
+        if !self.set_aside {
+            self.lease = Lease::default();
+        }
         if size <= FREE_WINDOW {
             self.reallocate(size, Lease::default());
         } else if let Some(lease) = self.spare_lease(size) {
@@ -286,19 +318,21 @@ impl Link {
             self.window = FREE_WINDOW;
             self.reallocate(FREE_WINDOW, Lease::default());
         } else {
-            let awaited = self.awaited_lease.get_or_insert_with(|| Box::pin(self.budget.take(needed)));
-            let lease = ready!(awaited.as_mut().poll(cx));
+            let awaited = self.awaited_lease.get_or_insert_with(|| {
+                let (lease, since) = (self.budget.take(needed), Instant::now());
+                Box::pin(async move { (lease.await, since.elapsed()) })
+            });
+            let (lease, waited) = ready!(awaited.as_mut().poll(cx));
             self.awaited_lease = None;
             self.window = self.window.min(needed);
             self.reallocate(needed, lease);
+            self.waited = waited;
         }
         Poll::Ready(())
     }
 
-    /// Memory that is only for speed, so it is taken only while there is plenty.
     fn spare_lease(&self, size: usize) -> Option<Lease> {
-        let plenty = self.awaited_lease.is_none() && self.budget.used() < self.budget.total() / 2;
-        plenty.then(|| self.budget.try_take(size)).flatten()
+        if self.awaited_lease.is_some() { None } else { self.budget.try_take_spare(size) }
     }
 
     fn reallocate(&mut self, size: usize, lease: Lease) {
@@ -308,54 +342,9 @@ impl Link {
         let mut buffer = BytesMut::with_capacity(size);
         buffer.extend_from_slice(&self.buffer);
         (self.buffer, self.allocated, self.lease) = (buffer, size, lease);
+        (self.waited, self.set_aside) = (Duration::ZERO, false);
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use tokio::io::AsyncWriteExt;
-    use tokio::net::{TcpListener, TcpStream};
-
-    use super::*;
-
-    async fn pair(budget: &Budget) -> (TcpStream, Link) {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let sender = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        (sender, Link::new(Stream::Plain(listener.accept().await.unwrap().0), budget.clone()))
-    }
-
-    fn frame(size: usize) -> Vec<u8> {
-        [&(size as u32).to_be_bytes()[..], &vec![size as u8; size]].concat()
-    }
-
-    #[tokio::test]
-    async fn frames_of_any_size_arrive_whole_within_any_budget() {
-        for total in [1, 300_000, 64 << 20] {
-            let budget = Budget::new(total);
-            let (mut sender, mut link) = pair(&budget).await;
-            let mut random = fastrand::Rng::with_seed(total as u64);
-            let mut size = |_| {
-                let bits = random.u32(0..21);
-                random.usize(0..1 << bits)
-            };
-            let sent: Vec<_> = (0..200).map(&mut size).map(frame).collect();
-            let stream = sent.concat();
-            tokio::spawn(async move { sender.write_all(&stream).await });
-            let mut received = Vec::new();
-            while let Ok(frames) = link.frames(1 << 21).await {
-                received.extend(frames.iter().map(|frame| frame.to_vec()));
-            }
-            assert!(received == sent);
-            drop(link);
-            assert_eq!(budget.used(), 0);
-        }
-    }
-
-    #[tokio::test]
-    async fn a_frame_past_the_limit_is_refused_from_its_prefix_after_those_before_it() {
-        let (mut sender, mut link) = pair(&Budget::new(1 << 20)).await;
-        sender.write_all(&[&frame(3)[..], &[0xff; 4]].concat()).await.unwrap();
-        assert_eq!(link.frame(100).await.unwrap(), frame(3));
-        assert!(matches!(link.frame(100).await, Err(LinkError::TooLarge { size: 0xffff_ffff, limit: 100 })));
-    }
-}
+mod tests;
