@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::Context;
 use indicatif::HumanCount;
 
-use super::scan::{ClusterArgs, Output, Topics, block_on, stop_on_signal, with_progress};
-use crate::loadgen::rollout::{Progress, Replay, Replayed};
+use super::scan::{ClusterArgs, Output, Topics, block_on, progress_until_signal, with_progress};
+use crate::loadgen::rollout::{Replay, Replayed};
 use crate::policy::Pattern;
 
 #[derive(clap::Args)]
@@ -35,8 +35,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async move {
-        let (clusters, progress) = (args.cluster.connect().await?, Progress::default());
-        tokio::spawn(stop_on_signal(progress.stop.clone()));
+        let (clusters, progress) = (args.cluster.connect().await?, progress_until_signal());
         let Args { quarantine, dry_run, force, .. } = args;
         let only: Vec<_> = args.topics.iter().map(|pattern| Pattern::new(pattern)).collect();
         let replay = Replay {

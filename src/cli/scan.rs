@@ -10,9 +10,9 @@ use anyhow::Context;
 use indicatif::HumanCount;
 
 pub(super) use cluster::{ClusterArgs, Topics, block_on};
-pub(super) use output::{Output, stop_on_signal, with_progress};
+pub(super) use output::{Output, progress_until_signal, stop_on_signal, with_progress};
 
-use crate::loadgen::rollout::{Findings, Progress};
+use crate::loadgen::rollout::Findings;
 
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if nothing would be refused, 1 if something would, and 2 if a topic \
@@ -32,8 +32,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> anyhow::Result<ExitCode> {
     block_on(async move {
-        let (clusters, progress) = (args.cluster.connect().await?, Progress::default());
-        tokio::spawn(stop_on_signal(progress.stop.clone()));
+        let (clusters, progress) = (args.cluster.connect().await?, progress_until_signal());
         let limit = args.limit.unwrap_or(u64::MAX);
         for topic in &args.topics {
             let mut findings = Findings::default();

@@ -10,6 +10,8 @@ use indicatif::{HumanCount, ProgressBar};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use crate::loadgen::rollout::Progress;
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Output {
     #[default]
@@ -58,4 +60,10 @@ pub async fn stop_on_signal(stop: CancellationToken) -> anyhow::Result<()> {
     stop.cancel();
     crate::cli::demo::stopped().await?;
     std::process::exit(130)
+}
+
+pub fn progress_until_signal() -> Progress {
+    let progress = Progress::default();
+    tokio::spawn(stop_on_signal(progress.stop.clone()));
+    progress
 }

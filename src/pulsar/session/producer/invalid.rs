@@ -16,7 +16,6 @@ use crate::validate::{Reason, Violation};
 const ABORTS_REMEMBERED: usize = 64;
 
 /// What is reported once a decision on invalid messages is carried out.
-#[derive(Clone)]
 pub struct Findings {
     mode: Mode,
     schema: String,
@@ -24,13 +23,40 @@ pub struct Findings {
     copies: Vec<Message>,
 }
 
-/// A decision that hangs on a job.
-pub struct Undecided {
-    if_done: Decision,
-    /// With none, a failure is tried again from the start.
-    if_failed: Option<Decision>,
-    /// The transaction that the job aborts.
-    txn: Option<TxnId>,
+/// A send with invalid messages, before its mode is applied.
+pub struct Case {
+    findings: Findings,
+    refusal: String,
+    /// As if the send were stored.
+    counts: Counts,
+    is_first_chunk: bool,
+}
+
+/// A case that hangs on a job.
+pub enum Undecided {
+    /// With what takes the send's place once the quarantine is written.
+    Diverting(Case, Action),
+    Aborting(Case, TxnId),
+}
+
+impl Case {
+    fn stored(self, action: Action) -> Decision {
+        let Self { findings, counts, is_first_chunk, .. } = self;
+        Decision { action, covers_later_chunks: is_first_chunk, counts, findings: Some(findings.into()) }
+    }
+
+    fn refused(mut self) -> Decision {
+        let Counts { valid, unchecked, invalid, .. } = self.counts;
+        self.counts = Counts { invalid, collateral: valid + unchecked, ..Counts::default() };
+        self.findings.mode = Mode::Enforce;
+        let text = std::mem::take(&mut self.refusal);
+        self.stored(Action::Refuse(text))
+    }
+
+    fn not_diverted(mut self, cause: &str) -> Decision {
+        self.refusal += &format!("; the quarantine cannot be written: {}", clip(cause));
+        self.refused()
+    }
 }
 
 impl Producer {
@@ -58,15 +84,28 @@ impl Producer {
             judgement =
                 Judgement::unopened(Violation::new(Reason::Malformed, "the frame's checksum does not match"));
         }
-        let size = send.envelope.as_ref().ok().and_then(|envelope| envelope.metadata.batch_size).unwrap_or(1);
         if !self.mode().blocks() && judgement.invalid[0].1.reason == Reason::TooLarge {
             return Ok(Decision::passing(&Judgement::unchecked(send.messages())));
         }
         let (mode, replacement) = self.mode_for(send, payload, &judgement, io);
-        let version = send
-            .envelope
-            .as_ref()
-            .map_or(self.gates.declared, |e| self.gates.version_for(e.metadata.version));
+        let case = self.case(send, payload, judgement, mode, io);
+        match (mode, replacement, send.header.txn) {
+            (Mode::Divert, Some(action), _) => self.divert(case, action, io),
+            // Java aborts by itself. In other clients a commit may be waiting already, and would succeed.
+            (Mode::Enforce, _, Some(txn)) if io.peer.dialect != Dialect::Java => {
+                Err(self.abort(case, txn, io))
+            }
+            (Mode::Enforce, ..) => Ok(case.refused()),
+            // The rest of a message that could not be gathered passes as a tail.
+            _ => Ok(Case { is_first_chunk: case.is_first_chunk && !payload.is_empty(), ..case }
+                .stored(Action::Forward)),
+        }
+    }
+
+    fn case(&self, send: &Send<'_>, payload: &[u8], judgement: Judgement, mode: Mode, io: &Io) -> Case {
+        let metadata = send.envelope.as_ref().ok().map(|envelope| &envelope.metadata);
+        let version =
+            metadata.map_or(self.gates.declared, |metadata| self.gates.version_for(metadata.version));
         let found = self.gates.get(version).map(|slot| slot.schema.value());
         let schema =
             found.and_then(|found| found.label()).or(version.map(|number| format!("version {number}")));
@@ -75,49 +114,16 @@ impl Producer {
             Some(_) => quarantined::messages(self, send, payload, &judgement, version, mode, io),
             None => Vec::new(),
         };
-        let text = self.refusal_text(schema.as_deref(), &judgement, size);
+        let batch_size = metadata.and_then(|metadata| metadata.batch_size).unwrap_or(1);
+        let refusal = self.refusal_text(schema.as_deref(), &judgement, batch_size);
         let Judgement { valid, unchecked, invalid, .. } = judgement;
-        let stored = Counts { valid, unchecked, invalid: invalid.len() as u64, ..Counts::default() };
-        let refused = Counts { invalid: stored.invalid, collateral: valid + unchecked, ..Counts::default() };
+        let counts = Counts { valid, unchecked, invalid: invalid.len() as u64, ..Counts::default() };
         let violations = invalid.into_iter().map(|(_, violation)| violation).collect();
-        let findings = Findings { mode, schema: schema.unwrap_or_default(), violations, copies: Vec::new() };
-        let covers_later_chunks = send.chunk().is_some_and(|chunk| chunk.index == 0);
-        let decision = |action, counts, findings: Findings| Decision {
-            action,
-            covers_later_chunks,
+        Case {
+            findings: Findings { mode, schema: schema.unwrap_or_default(), violations, copies },
+            refusal,
             counts,
-            findings: Some(findings.into()),
-        };
-        match (mode, replacement, send.header.txn) {
-            (Mode::Divert, Some(action), _) => {
-                let if_failed = decision(
-                    Action::Refuse(text),
-                    refused,
-                    Findings { mode: Mode::Enforce, ..findings.clone() },
-                );
-                self.divert(
-                    copies,
-                    Undecided {
-                        if_done: decision(action, stored, findings),
-                        if_failed: Some(if_failed),
-                        txn: None,
-                    },
-                    io,
-                )
-            }
-            // Java aborts by itself. In other clients a commit may be waiting already, and would succeed.
-            (Mode::Enforce, _, Some(txn)) if io.peer.dialect != Dialect::Java => {
-                let if_done = decision(Action::Refuse(text), refused, Findings { copies, ..findings });
-                Err(self.abort(txn, if_done, io))
-            }
-            (Mode::Enforce, ..) => {
-                Ok(decision(Action::Refuse(text), refused, Findings { copies, ..findings }))
-            }
-            _ => {
-                // The rest of a message that could not be gathered passes as a tail.
-                let decision = decision(Action::Forward, stored, Findings { copies, ..findings });
-                Ok(Decision { covers_later_chunks: covers_later_chunks && !payload.is_empty(), ..decision })
-            }
+            is_first_chunk: send.chunk().is_some_and(|chunk| chunk.index == 0),
         }
     }
 
@@ -163,43 +169,33 @@ impl Producer {
 
     /// A send that is stored after its transaction's abort can hold up all of its topic's consumers.
     /// So the abort waits for the earlier sends, and the later ones are refused.
-    fn abort(&mut self, txn: TxnId, if_done: Decision, io: &mut Io) -> Wait {
+    fn abort(&mut self, case: Case, txn: TxnId, io: &mut Io) -> Wait {
         if !self.replies.are_settled() {
             return Wait::Replies;
         }
         io.aborted.truncate(ABORTS_REMEMBERED - 1);
         io.aborted.push_front(txn);
         io.jobs.push(Job::Abort(self.ticket, txn));
-        self.undecided = Some(Undecided { if_done, if_failed: None, txn: Some(txn) }.into());
+        self.undecided = Some(Undecided::Aborting(case, txn).into());
         Wait::Job
     }
 
     /// The quarantine is written first, so that a failure leaves nothing of the batch stored.
-    fn divert(
-        &mut self,
-        messages: Vec<Message>,
-        undecided: Undecided,
-        io: &mut Io,
-    ) -> Result<Decision, Wait> {
-        match self.quarantine_job(messages, true, io) {
-            Some(job) => {
-                io.jobs.push(job);
-                self.undecided = Some(undecided.into());
-                Err(Wait::Job)
-            }
-            None => undecided
-                .resolve(Err(Error::Transport("the proxy is short of memory".into())))
-                .ok_or(Wait::Job),
-        }
+    fn divert(&mut self, mut case: Case, action: Action, io: &mut Io) -> Result<Decision, Wait> {
+        let Some(job) = self.quarantine_job(std::mem::take(&mut case.findings.copies), true, io) else {
+            return Ok(case.not_diverted("the proxy is short of memory"));
+        };
+        io.jobs.push(job);
+        self.undecided = Some(Undecided::Diverting(case, action).into());
+        Err(Wait::Job)
     }
 
     fn quarantine_job(&self, messages: Vec<Message>, awaited: bool, io: &Io) -> Option<Job> {
         const BYTES_PER_JOB: usize = 4096;
         let holding = &io.services.holding;
-        // Mere copies leave half of the budget to the sends that wait.
-        let may_take = awaited || holding.used() < holding.total() / 2;
         let bytes = BYTES_PER_JOB + messages.iter().map(Message::bytes).sum::<usize>();
-        let Some(lease) = may_take.then(|| holding.try_take(bytes)).flatten() else {
+        let Some(lease) = (if awaited { holding.try_take(bytes) } else { holding.try_take_spare(bytes) })
+        else {
             io.services.telemetry.series.quarantine_errors.increment(messages.len() as u64);
             self.log("too much is waiting: see limits.memory", "cannot write to the quarantine");
             return None;
@@ -210,18 +206,18 @@ impl Producer {
 
     pub(super) fn finish_decision(&mut self, outcome: Result<(), Error>, io: &mut Io) {
         let Some(undecided) = self.undecided.take() else { return };
-        let txn = undecided.txn;
-        match undecided.resolve(outcome) {
-            Some(decision) => {
-                self.decided = Some(decision.into());
-                self.resume_from(Wait::Job, io);
-            }
-            None => {
+        let decision = match (*undecided, outcome) {
+            (Undecided::Diverting(case, action), Ok(())) => case.stored(action),
+            (Undecided::Diverting(case, _), Err(error)) => case.not_diverted(&error.to_string()),
+            (Undecided::Aborting(case, _), Ok(())) => case.refused(),
+            (Undecided::Aborting(_, txn), Err(_)) => {
                 // The resent copy must try the abort again.
-                io.aborted.retain(|&aborted| Some(aborted) != txn);
-                self.restart("its transaction cannot be aborted");
+                io.aborted.retain(|&aborted| aborted != txn);
+                return self.restart("its transaction cannot be aborted");
             }
-        }
+        };
+        self.decided = Some(decision.into());
+        self.resume_from(Wait::Job, io);
     }
 
     /// Counts and reports a decision that has been carried out.
@@ -243,16 +239,5 @@ impl Producer {
             let job = self.quarantine_job(findings.copies, false, io);
             io.jobs.extend(job);
         }
-    }
-}
-
-impl Undecided {
-    fn resolve(self, outcome: Result<(), Error>) -> Option<Decision> {
-        let Err(error) = outcome else { return Some(self.if_done) };
-        let mut decision = self.if_failed?;
-        if let Action::Refuse(text) = &mut decision.action {
-            *text += &format!("; the quarantine cannot be written: {}", clip(&error.to_string()));
-        }
-        Some(decision)
     }
 }

@@ -1,9 +1,12 @@
 //! A connection's producers: their creation and closing, and which one each frame is for.
 
-use std::hash::BuildHasher;
+mod ids;
+mod requests;
 
 use foldhash::HashMap;
 
+use self::ids::Ids;
+use self::requests::{Request, Requests};
 use super::producer::{Ending, Producer, Sequel};
 use super::{AfterVetting, Fault, Io, Millis, Outcome, Ticket, vetting};
 use crate::pulsar::Dialect;
@@ -13,8 +16,6 @@ use crate::pulsar::codec::{Body, Command, SendHeader, frame};
 use crate::wire::Frame;
 use crate::wire::proto::Writer;
 
-/// Far above any client's own ids, and still positive for Java.
-const OWN_REQUEST_IDS: std::ops::Range<u64> = 1 << 62..1 << 63;
 /// After this many producers, a connection is drained so that its record of them ends.
 const MAX_IDS_REMEMBERED: usize = 200_000;
 const MAX_TOPIC_NAME_BYTES: usize = 4096;
@@ -25,28 +26,11 @@ const SEQUEL_LIFE: Millis = 120_000;
 #[derive(Default)]
 pub struct Producers {
     live: HashMap<u64, Box<Producer>>,
-    /// Every id that the broker may still know. It answers a second `Producer` with one id as if for
-    /// the first one's topic, so an id that changed its topic would slip past that topic's checks.
-    used: HashMap<u64, Used>,
+    ids: Ids,
     sequels: HashMap<u64, (Sequel, Millis)>,
-    /// Creations and closes go to the broker under ids that no client can guess, and so forge a reply to.
-    requests: HashMap<u64, Request>,
+    requests: Requests,
     waiting_bytes: usize,
     wanting_pool: Vec<u64>,
-}
-
-struct Used {
-    topic_hash: u64,
-    closed_at: Millis,
-    /// The request with which the client has closed it, unless it has been created again since.
-    close: Option<u64>,
-    was_created: bool,
-}
-
-enum Request {
-    Create { ticket: Ticket, client_request_id: u64, again: bool },
-    Close(Ticket),
-    ClientClose { producer_id: u64, client_request_id: u64 },
 }
 
 impl Producers {
@@ -57,8 +41,7 @@ impl Producers {
             return Ok(());
         }
         let used =
-            self.used.get(&header.producer_id).ok_or(Fault::Protocol("a send for an unknown producer"))?;
-
+            self.ids.get(header.producer_id).ok_or(Fault::Protocol("a send for an unknown producer"))?;
         io.draining |= io.now > used.closed_at + STRAGGLER_GRACE;
         Ok(())
     }
@@ -77,17 +60,19 @@ impl Producers {
     pub fn create(&mut self, request: Body<'_>, io: &mut Io) -> Result<(), Fault> {
         let (id, request_id) = (request.id(producer::PRODUCER_ID)?, request.id(producer::REQUEST_ID)?);
         let topic_name = request.text(producer::TOPIC);
-        self.bind(id, &topic_name, io)?;
+        self.check_room()?;
+        io.draining |= self.ids.count() >= MAX_IDS_REMEMBERED;
+        self.ids.bind(id, &topic_name, io.now)?;
         if let Some((code, message)) = self.obstacle(id, &topic_name, io) {
             io.to_client.push(Command::error(request_id, code, &message));
             return Ok(());
         }
-        let ticket = Ticket { producer_id: id, creation: fastrand::u64(OWN_REQUEST_IDS) };
         let named_by_a_broker = request.bytes(producer::NAME).is_some_and(|name| !name.is_empty())
             && request.number(producer::NAME_IS_THE_USERS) == Some(0);
-        let again = named_by_a_broker || self.used.get(&id).is_some_and(|used| used.was_created);
-        self.requests
-            .insert(ticket.creation, Request::Create { ticket, client_request_id: request_id, again });
+        let again = named_by_a_broker || self.ids.get(id).is_some_and(|used| used.was_created);
+        let creation =
+            self.requests.add(Request::Create { producer_id: id, client_request_id: request_id, again });
+        let ticket = Ticket { producer_id: id, creation };
         let command = frame(
             kind::PRODUCER,
             request.without(&[producer::REQUEST_ID]).varint(producer::REQUEST_ID, ticket.creation),
@@ -106,25 +91,8 @@ impl Producers {
         Ok(())
     }
 
-    fn bind(&mut self, id: u64, topic_name: &str, io: &mut Io) -> Result<(), Fault> {
-        self.check_room()?;
-        io.draining |= self.used.len() >= MAX_IDS_REMEMBERED;
-        let topic_hash = self.used.hasher().hash_one(topic_name);
-        let used = self.used.entry(id).or_insert(Used {
-            topic_hash,
-            closed_at: io.now,
-            close: None,
-            was_created: false,
-        });
-        used.close = None;
-        if used.topic_hash != topic_hash {
-            return Err(Fault::Protocol("a producer id is used again for another topic"));
-        }
-        Ok(())
-    }
-
     fn check_room(&self) -> Result<(), Fault> {
-        if self.requests.len().max(self.used.len()) > 2 * MAX_IDS_REMEMBERED {
+        if self.requests.count().max(self.ids.count()) > 2 * MAX_IDS_REMEMBERED {
             return Err(Fault::Protocol("too many producers were created on one connection"));
         }
         Ok(())
@@ -160,7 +128,7 @@ impl Producers {
         if verdict.is_ok() && self.is_current(ticket) {
             return io.to_broker.push(after.command);
         }
-        self.requests.remove(&ticket.creation);
+        self.requests.remove(ticket.creation);
         self.with_ticket(ticket, io, |producer, _| producer.end());
         let error = verdict.err().unwrap_or(Error::Transport("the producer was closed".into()));
         io.to_client.push(Command::error(after.request_id, error.code(), &error.to_string()));
@@ -177,21 +145,21 @@ impl Producers {
         let request_id = body.id(success::REQUEST_ID)?;
         let translate =
             |id: u64| frame(reply.kind, body.without(&[success::REQUEST_ID]).varint(success::REQUEST_ID, id));
-        match self.requests.get(&request_id) {
+        match self.requests.get(request_id) {
             None => io.to_client.forward(whole),
-            Some(&Request::ClientClose { producer_id, client_request_id }) => {
-                self.requests.remove(&request_id);
-                let released = self.used.get(&producer_id).is_some_and(|used| used.close == Some(request_id));
-                if released && reply.kind == kind::SUCCESS {
-                    self.used.remove(&producer_id);
+            Some(Request::ClientClose { producer_id, client_request_id }) => {
+                self.requests.remove(request_id);
+                if reply.kind == kind::SUCCESS {
+                    self.ids.release(producer_id, request_id);
                 }
                 io.to_client.push(translate(client_request_id));
             }
-            Some(&Request::Close(ticket)) => {
-                self.requests.remove(&request_id);
+            Some(Request::Close(ticket)) => {
+                self.requests.remove(request_id);
                 self.with_ticket(ticket, io, |producer, io| producer.closed_at_broker(io));
             }
-            Some(&Request::Create { ticket, client_request_id, again }) => {
+            Some(Request::Create { producer_id, client_request_id, again }) => {
+                let ticket = Ticket { producer_id, creation: request_id };
                 let created = reply.kind == kind::PRODUCER_SUCCESS;
                 let translated = if created && again && io.peer.dialect == Dialect::Cpp {
                     success_past_pending_sends(body, client_request_id)
@@ -200,7 +168,7 @@ impl Producers {
                 };
                 let queued_for_exclusive_access = created && body.number(producer_success::READY) == Some(0);
                 if !queued_for_exclusive_access {
-                    self.requests.remove(&request_id);
+                    self.requests.remove(request_id);
                 }
                 if queued_for_exclusive_access || !self.is_current(ticket) {
                     io.to_client.push(translated);
@@ -220,9 +188,8 @@ impl Producers {
     pub fn closed_by_client(&mut self, request: Body<'_>, io: &mut Io) -> Result<(), Fault> {
         self.check_room()?;
         let (id, client_request_id) = (request.id(close::ID)?, request.id(close::REQUEST_ID)?);
-        let request_id = fastrand::u64(OWN_REQUEST_IDS);
-        self.requests.insert(request_id, Request::ClientClose { producer_id: id, client_request_id });
-        self.used.entry(id).and_modify(|used| used.close = Some(request_id));
+        let request_id = self.requests.add(Request::ClientClose { producer_id: id, client_request_id });
+        self.ids.note_close(id, request_id);
         self.sequels.remove(&id);
         let close = close_frame(id, request_id);
         if !self.with(id, io, |producer, io| producer.closed_by_client(close.clone(), io)) {
@@ -301,18 +268,12 @@ impl Producers {
         let id = ticket.producer_id;
         match ending {
             Ending::CloseAtBroker => {
-                let request_id = fastrand::u64(OWN_REQUEST_IDS);
-                self.requests.insert(request_id, Request::Close(ticket));
-                io.to_broker.push(close_frame(id, request_id));
+                io.to_broker.push(close_frame(id, self.requests.add(Request::Close(ticket))));
             }
             Ending::Gone(sequel) => {
                 let Some(producer) = self.live.remove(&id) else { return };
-                let was_open = producer.was_ever_open();
                 self.waiting_bytes -= producer.waiting_bytes();
-                self.used.entry(id).and_modify(|used| {
-                    used.closed_at = io.now;
-                    used.was_created |= was_open;
-                });
+                self.ids.note_end(id, producer.was_ever_open(), io.now);
                 self.sequels.extend(sequel.map(|sequel| (id, (sequel, io.now))));
             }
         }
