@@ -7,7 +7,6 @@ pub mod check;
 pub mod client;
 pub mod codec;
 mod connection;
-mod fuzz;
 mod quarantine;
 mod registry_api;
 mod schemas;
@@ -18,7 +17,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 pub use codec::batch::{Compression, Message, encode_batch};
-pub use fuzz::fuzz;
 pub use schemas::{Inspector, Schemas};
 pub use settings::{Credentials, RegistrySettings, Settings};
 

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use fastrand::Rng;
-use kafka_protocol::messages::ProduceResponse;
 use schemagate::kafka::codec::batch::Batch;
-use schemagate::kafka::{Compression, Message, encode_batch, fuzz};
+use schemagate::kafka::{Compression, Message, encode_batch};
 
-use crate::rig::{INVALID_RECORD, Rig, TOPICS, batch_of, framed, produce_frame, response_frame};
+use crate::conversation::{play, sample};
+use crate::rig::{INVALID_RECORD, Rig, TOPICS, batch_of, framed};
 
 fn is_valid(value: &Option<Bytes>) -> bool {
     value.as_ref().is_none_or(|value| !value.ends_with(b"x"))
@@ -130,15 +130,8 @@ fn no_damage_to_a_batch_gets_an_invalid_record_stored() {
 }
 
 #[test]
-fn no_damage_to_a_conversation_panics() {
+fn no_damage_to_a_conversation_gets_an_invalid_record_forwarded() {
     let mut random = Rng::with_seed(3);
-    for _ in 0..1000 {
-        let version = random.i16(3..=12);
-        let batches =
-            TOPICS.map(|topic| (topic, 0, batch_of(&values(&mut random), compression(&mut random))));
-        let request = produce_frame(version, random.i16(-1..=1), &batches);
-        let reply = response_frame(version, &ProduceResponse::default());
-        let turn = [&[0], &request[..], &[1], &reply].concat();
-        fuzz(&[&turn[..], &damaged(&turn, &mut random), &turn, &turn].concat());
-    }
+    let forwarded = (0..1000).map(|_| play(&damaged(&sample(&mut random), &mut random)));
+    assert!(forwarded.sum::<usize>() > 1000);
 }
