@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from compare import peers, report, wide
+from compare import growth, peers, report, wide
 from compare.measure import Effort
 from compare.results import Result, validators
 from compare.stage import Stage
@@ -22,7 +22,7 @@ Row = Callable[[Stage], Iterator[Result]]
 GROUPS = {
     "peers": {row.__name__: row.__doc__ for row in peers.ROWS},
     "wide": {name: about for name, (about, _) in wide.CASES.items()}
-    | {row.__name__: row.__doc__ for row in wide.ROWS},
+    | {row.__name__: row.__doc__ for row in wide.ROWS + growth.ROWS},
 }
 
 
@@ -55,7 +55,7 @@ def chosen(names: list[str]) -> dict[str, Row]:
     rows: dict[str, Row] = {row.__name__: row for row in peers.ROWS if row.__name__ in names}
     if cases := [name for name in wide.CASES if name in names]:
         rows[", ".join(cases)] = partial(wide.workloads, names=cases)
-    return rows | {row.__name__: row for row in wide.ROWS if row.__name__ in names}
+    return rows | {row.__name__: row for row in wide.ROWS + growth.ROWS if row.__name__ in names}
 
 
 def main() -> int:

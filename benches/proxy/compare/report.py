@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 from compare.measure import Effort
-from compare.results import PEERS, VALIDATORS, WIDE, Result
+from compare.results import GROWTH, PEERS, VALIDATORS, WIDE, Result
 
 _PANELS = {
     PEERS: ("CPU time while checking every message, as a multiple of HAProxy's (less is better)", "HAProxy"),
@@ -35,7 +35,7 @@ def markdown(results: list[Result], effort: Effort) -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     machine = f"{len(os.sched_getaffinity(0))} cores of {models[0]}, Linux {platform.release()}"
     lines = [f"{machine}; `--rounds {effort.rounds} --seconds {effort.seconds:g} --scale {effort.scale:g}`."]
-    for table in (PEERS, WIDE, VALIDATORS):
+    for table in (PEERS, WIDE, GROWTH, VALIDATORS):
         if rows := [result for result in results if result.table == table]:
             with_target = any(row.target for row in rows)
             lines += ["", f"### {table}", ""]

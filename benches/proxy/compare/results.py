@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PEERS, WIDE, VALIDATORS = "Beside other relays", "Other workloads", "Validators"
+GROWTH = "Ten times the size"
 
 _VALIDATOR_TARGETS = {
     **{f"avro/{size}": target for size, target in [("small", 4), ("medium", 4), ("large", 2.5)]},
