@@ -89,6 +89,10 @@ impl Jobs {
         if let Poll::Ready(done) = self.running.poll_next_unpin(cx) { done } else { None }
     }
 
+    pub async fn next(&mut self) -> Option<Done> {
+        self.running.next().await
+    }
+
     pub fn close_unused_connections(&mut self) {
         self.as_client.take_if(|client| Arc::strong_count(client) == 1);
     }

@@ -18,7 +18,7 @@ use self::jobs::Jobs;
 use super::codec::FRAME_PADDING;
 use super::session::{Millis, Session};
 use super::{Cluster, Compatibility};
-use crate::net::{self, Accepted, Link, LinkError, Listener};
+use crate::net::{self, Accepted, Link, LinkError, Listener, Pool};
 use crate::telemetry::Protocol;
 use crate::wire::{Frame, Outbox};
 
@@ -68,6 +68,23 @@ fn flush(link: &mut Link, outbox: &mut Outbox, cx: &mut Context<'_>) -> Result<b
     Ok(outbox.remaining() < before)
 }
 
+/// A short-lived producer can be gone before its schema has come.
+async fn finish_audits(mut session: Session, mut jobs: Jobs, pool: &Pool) {
+    session.outlive_client();
+    loop {
+        session.io.jobs.drain(..).for_each(|job| jobs.start(job));
+        if session.wants_pool() {
+            pool.run(|| session.run_on_pool()).await;
+        } else if session.is_auditing()
+            && let Some(done) = jobs.next().await
+        {
+            session.done(done);
+        } else {
+            return;
+        }
+    }
+}
+
 struct Connection {
     client: Link,
     broker: Link,
@@ -107,10 +124,11 @@ impl Connection {
                 other => break other.map(drop),
             }
         };
-        let Self { client, broker, mut session, .. } = *self;
+        let Self { client, broker, mut session, jobs, .. } = *self;
         let io = &mut session.io;
         Box::pin(async { tokio::join!(client.finish(&mut io.to_client), broker.finish(&mut io.to_broker)) })
             .await;
+        Box::pin(finish_audits(session, jobs, &services.pool)).await;
         outcome
     }
 

@@ -176,6 +176,15 @@ impl Session {
         self.io.on_pool = false;
     }
 
+    /// To be called once the connection has ended. Jobs still matter for as long as it [is auditing](Self::is_auditing).
+    pub fn outlive_client(&mut self) {
+        self.producers.outlive_client();
+    }
+
+    pub fn is_auditing(&self) -> bool {
+        self.producers.are_auditing()
+    }
+
     pub fn drain(&mut self) {
         self.io.draining = true;
     }

@@ -3,7 +3,8 @@
 //! ```text
 //! Creating ─► Admitting ─► Open ─► Stopping ─► Closing ─► Gone
 //!   (broker)    (schema)    │      (receipts)  (broker)
-//!                           └► Faulted
+//!                           ├► Faulted
+//!                           └► Auditing ─► Gone
 //! ```
 //!
 //! A send that cannot be decided at once waits in the backlog, with all behind it. To start afresh,
@@ -77,6 +78,8 @@ enum Phase {
     Open,
     /// The client has given the producer up, though it is open at the broker.
     Faulted,
+    /// The client has left, and sends that `audit` has passed on are still to be checked.
+    Auditing,
     Stopping(Farewell),
     Closing(Farewell),
     Gone(Option<Sequel>),
@@ -160,8 +163,21 @@ impl Producer {
         self.opened_at.is_some()
     }
 
-    pub fn is_being_created(&self) -> bool {
-        matches!(self.phase, Phase::Creating)
+    /// Whether a new creation under its id can go ahead.
+    pub fn can_be_created(&self) -> bool {
+        matches!(self.phase, Phase::Creating | Phase::Open | Phase::Auditing)
+    }
+
+    pub fn is_auditing(&self) -> bool {
+        matches!(self.phase, Phase::Auditing) && matches!(self.wait, Some(Wait::Schema | Wait::Pool))
+    }
+
+    /// Tells whether it has sends to audit once its client has left.
+    pub fn outlive_client(&mut self) -> bool {
+        if self.is_open() && !self.mode().blocks() && !self.backlog.is_empty() {
+            self.phase = Phase::Auditing;
+        }
+        self.is_auditing()
     }
 
     pub fn wants_pool(&self) -> bool {
@@ -196,7 +212,7 @@ impl Producer {
     }
 
     pub fn job_done(&mut self, outcome: Outcome, io: &mut Io) {
-        if !matches!(self.phase, Phase::Open | Phase::Admitting { .. }) {
+        if !matches!(self.phase, Phase::Open | Phase::Admitting { .. } | Phase::Auditing) {
             return;
         }
         match outcome {
@@ -281,8 +297,14 @@ impl Producer {
     }
 
     fn try_ending(&mut self, io: &mut Io) -> Option<Ending> {
-        if !self.mode().blocks() && self.wait == Some(Wait::Schema) && self.replies.are_settled() {
+        // Under `audit` a close waits for no check.
+        if self.replies.are_settled() && self.outlive_client() {
+            self.client_close.take().into_iter().for_each(|close| io.to_broker.push(close));
+            return None;
+        }
+        if matches!(self.phase, Phase::Auditing) && !self.is_auditing() {
             self.drop_audit_backlog();
+            self.phase = Phase::Gone(None);
         }
         let gone = matches!(self.phase, Phase::Gone(_));
         let backlog_can_move = !self.backlog.is_empty() && !matches!(self.wait, Some(Wait::Chunks { .. }));

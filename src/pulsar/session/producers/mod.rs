@@ -110,7 +110,7 @@ impl Producers {
         }
         let limit = io.services.limits.producers_per_connection;
         match self.live.get(&id) {
-            Some(producer) if producer.is_open() || producer.is_being_created() => None,
+            Some(producer) if producer.can_be_created() => None,
             Some(_) => Some((code::SERVICE_NOT_READY, "the producer is being opened or closed".into())),
             None if self.live.len() >= limit => {
                 Some((code::NOT_ALLOWED, format!("limits.producers_per_connection is reached: {limit}")))
@@ -229,6 +229,15 @@ impl Producers {
             self.wanting_pool
                 .extend(self.live.get(&id).is_some_and(|producer| producer.wants_pool()).then_some(id));
         }
+    }
+
+    /// Forgets all but those that have sends to audit.
+    pub fn outlive_client(&mut self) {
+        self.live.retain(|_, producer| producer.outlive_client());
+    }
+
+    pub fn are_auditing(&self) -> bool {
+        self.live.values().any(|producer| producer.is_auditing())
     }
 
     pub fn are_at_rest(&self) -> bool {

@@ -102,6 +102,28 @@ fn a_producer_id_is_free_again_once_the_broker_has_closed_it() {
 }
 
 #[test]
+fn audit_checks_the_sends_of_a_producer_that_leaves_before_its_schema_comes() {
+    for closes in [true, false] {
+        let mut script = Script::new(Dialect::Java);
+        script.create(1, "audit");
+        for (sequence_id, payload) in [(0, VALID), (1, INVALID)] {
+            script.send(sequence_id, payload);
+            script.receipt(sequence_id);
+        }
+        if closes {
+            script.client(super::super::producers::close_frame(1, 8));
+            assert_eq!(script.broker_hears(), [kind::SEND, kind::SEND, kind::CLOSE_PRODUCER]);
+        }
+        script.0.outlive_client();
+        assert!(script.0.is_auditing());
+        script.fetched(Ok(int32()));
+        let counts = script.0.io.services.telemetry.topics()[0].counts();
+        assert_eq!((counts.valid, counts.invalid, counts.unchecked), (1, 1, 0));
+        assert!(!script.0.is_auditing());
+    }
+}
+
+#[test]
 fn a_replicators_receipts_pass_whatever_ids_they_carry() {
     let mut script = Script::open(Dialect::Java, "enforce");
     (0..2).for_each(|id| {
