@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
 use crate::admin::{self, Admin};
 use crate::config::{Config, Written};
-use crate::net::Services;
+use crate::net::{Services, ensure_elsewhere};
 use crate::{kafka, pulsar};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
@@ -32,11 +32,18 @@ struct StartedWith {
 impl Server {
     /// Returns once every port is open. No broker needs to be up.
     pub async fn start(config: Config) -> anyhow::Result<Self> {
+        log_notes(&config);
         let Config { policy, contracts, schema_refresh, limits, pulsar, kafka, admin, written, .. } = config;
         ensure!(
             pulsar.is_some() || kafka.is_some(),
             "name a broker with --pulsar or --kafka, or in the file that --config names"
         );
+        if let Some(settings) = &pulsar {
+            ensure_elsewhere(&settings.access.url.hosts, settings.listen).await?;
+        }
+        if let Some(settings) = &kafka {
+            ensure_elsewhere(&settings.access.brokers, settings.listen).await?;
+        }
         let started_with =
             StartedWith { written, pulsar: pulsar.clone(), kafka: kafka.clone(), admin: admin.clone() };
         let services = Services::new(limits, schema_refresh);
@@ -47,17 +54,25 @@ impl Server {
         let pulsar_address = cluster
             .as_ref()
             .map(|cluster| pulsar::start(cluster, admin.compatibility(cluster)))
-            .transpose()?;
+            .transpose()
+            .context("for Pulsar clients (--listen)")?;
         let (kafka_address, kafka_schemas) = match kafka {
             Some(settings) => {
                 let own_registry = settings.uses_own_registry().then(|| admin.confluent_api());
                 let for_page =
                     kafka::Schemas::new(settings.registry.clone(), services.clone(), own_registry.clone())?;
-                (Some(kafka::start(settings, services.clone(), own_registry).await?), Some(for_page))
+                (
+                    Some(
+                        kafka::start(settings, services.clone(), own_registry)
+                            .await
+                            .context("for Kafka clients (--kafka-listen)")?,
+                    ),
+                    Some(for_page),
+                )
             }
             None => (None, None),
         };
-        let admin_address = admin.serve(cluster, kafka_schemas)?;
+        let admin_address = admin.serve(cluster, kafka_schemas).context("for the admin port (--admin)")?;
         for (port, address) in
             [("pulsar", pulsar_address), ("kafka", kafka_address), ("admin", Some(admin_address))]
         {
@@ -84,6 +99,7 @@ impl Server {
 
     async fn try_reload(&self, config: anyhow::Result<Config>) -> anyhow::Result<()> {
         let config = config?;
+        log_notes(&config);
         let StartedWith { written, pulsar, kafka, admin } = &self.started_with;
         pulsar.iter().try_for_each(pulsar::Settings::reload)?;
         kafka.iter().try_for_each(kafka::Settings::reload)?;
@@ -112,6 +128,10 @@ impl Server {
             );
         }
     }
+}
+
+fn log_notes(config: &Config) {
+    config.notes().for_each(|note| tracing::warn!(note, "see the configuration"));
 }
 
 async fn keep_up(services: Arc<Services>) {

@@ -1,5 +1,6 @@
 //! Limits on the bodies that the APIs read, one by one and together.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,16 +9,20 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::Response;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::sync::Semaphore;
 
 use super::failure::Failure;
 use crate::schema::MAX_SCHEMA_BYTES;
+use crate::telemetry::log::clip;
 
 /// Room for the largest schema, escaped as a JSON string.
 pub const MAX_BYTES: usize = 2 * MAX_SCHEMA_BYTES;
 const MAX_BYTES_AT_ONCE: usize = 4 * MAX_BYTES;
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The fields or parameters of a request that are not read.
+pub type Ignored = BTreeMap<String, IgnoredAny>;
 
 #[derive(Clone)]
 pub struct Budget(Arc<Semaphore>);
@@ -49,6 +54,19 @@ pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice(body)
         .map_err(|error| Failure::invalid(format!("cannot read the request: {error}")))
+}
+
+/// Other fields are ignored, as the APIs' models do. But this one would leave a contract unguarded.
+pub fn refuse_stray_compatibility<'a>(
+    ignored: impl IntoIterator<Item = &'a String>,
+    place: &str,
+) -> Result<(), Failure> {
+    match ignored.into_iter().find(|name| name.to_ascii_lowercase().starts_with("comp")) {
+        Some(name) => {
+            Err(Failure::invalid(format!("{:?} is not read here: give `compatibility` {place}", clip(name))))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Another server's answer, unless it is longer than `limit`.

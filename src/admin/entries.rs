@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::access::Caller;
+use super::body::{Ignored, refuse_stray_compatibility};
 use super::failure::Failure;
 use super::registry::Registry;
 use crate::registry::store::{Entry, EntryId, EntryType};
@@ -17,6 +18,8 @@ use crate::schema::compat::Strategy;
 
 type Shared = State<Arc<Registry>>;
 type Answer = Result<Json<Value>, Failure>;
+
+const IN_THE_QUERY: &str = "in the query of the entry's PUT";
 
 pub fn routes() -> Router<Arc<Registry>> {
     Router::new()
@@ -49,6 +52,8 @@ struct Description {
     #[serde(default)]
     message: String,
     compatibility: Option<Strategy>,
+    #[serde(flatten)]
+    ignored: Ignored,
 }
 
 fn success<T: Serialize>(values: &[T]) -> Answer {
@@ -65,7 +70,8 @@ async fn put(
     Query(described): Query<Description>,
     Caller(caller): Caller,
 ) -> Answer {
-    let Description { id, name, description, r#type, message, compatibility } = described;
+    let Description { id, name, description, r#type, message, compatibility, ignored } = described;
+    refuse_stray_compatibility(ignored.keys(), IN_THE_QUERY)?;
     // Wrangler takes `protobuf-desc`, and shows it as `PROTOBUF_DESC`.
     let r#type: EntryType = serde_json::from_value(r#type.to_ascii_lowercase().replace('_', "-").into())
         .map_err(|error| Failure::invalid(format!("type: {error}")))?;
@@ -77,9 +83,11 @@ async fn put(
 async fn upload(
     State(registry): Shared,
     Path(id): Path<EntryId>,
+    Query(query): Query<Ignored>,
     Caller(caller): Caller,
     body: Bytes,
 ) -> Answer {
+    refuse_stray_compatibility(query.keys(), IN_THE_QUERY)?;
     if body.is_empty() {
         return Err(Failure::invalid("the request's body must be the schema's specification"));
     }

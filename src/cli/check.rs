@@ -15,16 +15,15 @@ pub fn main(Args { flags }: Args) -> anyhow::Result<ExitCode> {
     let config = Config::load(&flags)?;
     for name in config.policy.contracts().filter(|name| !config.contracts.contains_key(*name)) {
         println!(
-            "note: no [contract] table defines {name:?}, so its topics pass nothing until the registry holds it"
+            "note: no [contract] table defines {name:?}, so the registry must hold it; that is not checked here"
         );
     }
     if config.pulsar.is_none() && config.kafka.is_none() {
         println!("note: no broker is named, so `run` will need --pulsar or --kafka");
     }
-    println!(
-        "ok: {} topic rules, {} contracts from files",
-        config.policy.topic_rules.len(),
-        config.contracts.len()
-    );
+    config.notes().for_each(|note| println!("note: {note}"));
+    let counted = |count, thing| format!("{count} {thing}{}", if count == 1 { "" } else { "s" });
+    let rules = counted(config.policy.topic_rules.len(), "topic rule");
+    println!("ok: {rules}, {} from files", counted(config.contracts.len(), "contract"));
     Ok(ExitCode::SUCCESS)
 }

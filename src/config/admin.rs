@@ -35,7 +35,7 @@ pub struct StoreSection {
 #[group(id = "admin-flags")]
 pub struct Flags {
     /// Where to serve metrics, probes, the registry APIs and the web page [default: 127.0.0.1:9650]
-    #[arg(long, env = "SCHEMAGATE_ADMIN", value_name = "ADDR")]
+    #[arg(long, env = "SCHEMAGATE_ADMIN", value_name = "ADDR", value_parser = super::listen_address)]
     pub admin: Option<SocketAddr>,
     /// A file with the token that guards the admin port's APIs
     #[arg(long, env = "SCHEMAGATE_ADMIN_TOKEN_FILE", value_name = "FILE")]

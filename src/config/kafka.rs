@@ -66,7 +66,7 @@ pub struct Flags {
     #[arg(long, env = "SCHEMAGATE_KAFKA", value_name = "HOST:PORT")]
     pub kafka: Option<String>,
     /// Where Kafka clients bootstrap; broker N is served N + 1 ports further [default: 127.0.0.1:9192]
-    #[arg(long, env = "SCHEMAGATE_KAFKA_LISTEN", value_name = "ADDR")]
+    #[arg(long, env = "SCHEMAGATE_KAFKA_LISTEN", value_name = "ADDR", value_parser = super::listen_address)]
     pub kafka_listen: Option<SocketAddr>,
     /// The name by which Kafka clients reach the proxy [default: that of --kafka-listen]
     #[arg(long, env = "SCHEMAGATE_KAFKA_ADVERTISE", value_name = "HOST[:PORT]")]

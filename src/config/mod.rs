@@ -10,6 +10,7 @@ pub mod schema_file;
 mod topics;
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -74,6 +75,11 @@ impl Config {
         let schema_refresh = file.schema_refresh.unwrap_or(DEFAULT_SCHEMA_REFRESH);
         ensure!(schema_refresh >= Duration::from_millis(100), "schema_refresh must be at least 100ms");
         file.limits.check()?;
+        let pulsar = pulsar::settings(file.pulsar, &flags.pulsar, folder)?;
+        let kafka = kafka::settings(file.kafka, &flags.kafka, folder)?;
+        if kafka.is_some() && pulsar.is_none() {
+            topics::ensure_kafka_names(&file.topic, &text)?;
+        }
         Ok(Self {
             policy: topics::policy(flags.mode.or(file.mode).unwrap_or_default(), file.topic, &text)?,
             contracts: topics::contracts(file.contract, folder, &text)?,
@@ -81,12 +87,26 @@ impl Config {
             limits: file.limits,
             log_format: flags.log_format.unwrap_or(file.log.format),
             log_level: flags.log_level.unwrap_or(file.log.level),
-            pulsar: pulsar::settings(file.pulsar, &flags.pulsar, folder)?,
-            kafka: kafka::settings(file.kafka, &flags.kafka, folder)?,
+            pulsar,
+            kafka,
             admin: admin::settings(file.admin, file.store, &flags.admin, folder)?,
             written: Written(text.parse()?),
         })
     }
+
+    /// What is allowed, but seldom meant.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let rules = &self.policy.topic_rules;
+        rules.iter().enumerate().filter_map(|(index, rule)| {
+            let earlier = rules[..index].iter().find(|earlier| earlier.pattern.covers(&rule.pattern))?;
+            let [earlier, later] = [earlier, rule].map(|rule| rule.pattern.as_str());
+            Some(format!("the rule for {later:?} never applies, since {earlier:?} matches first"))
+        })
+    }
+}
+
+fn listen_address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "expected IP:PORT, such as 127.0.0.1:6651 or 0.0.0.0:6651")
 }
 
 impl Written {

@@ -40,7 +40,7 @@ pub struct Flags {
     #[arg(long, env = "SCHEMAGATE_PULSAR", value_name = "URL")]
     pub pulsar: Option<String>,
     /// Where Pulsar clients connect [default: 127.0.0.1:6651]
-    #[arg(long, env = "SCHEMAGATE_LISTEN", value_name = "ADDR")]
+    #[arg(long, env = "SCHEMAGATE_LISTEN", value_name = "ADDR", value_parser = super::listen_address)]
     pub listen: Option<SocketAddr>,
     /// The broker's HTTP port, for the schemas API and compatibility checks
     #[arg(long, env = "SCHEMAGATE_PULSAR_ADMIN", value_name = "URL")]

@@ -68,6 +68,19 @@ pub fn policy(
     Ok(Policy { default_mode, topic_rules })
 }
 
+/// With only Kafka behind the proxy, a rule for a Pulsar name would leave its topics unchecked.
+pub fn ensure_kafka_names(sections: &[Spanned<TopicSection>], text: &Located) -> anyhow::Result<()> {
+    for section in sections {
+        let TopicSection { r#match, quarantine, .. } = section.get_ref();
+        if let Some(name) = quarantine.iter().chain([r#match]).rfind(|name| name.contains('/')) {
+            let cause =
+                format!("{name:?} has a slash, which no Kafka topic has, and no Pulsar broker is named");
+            return Err(text.error(section.span(), cause));
+        }
+    }
+    Ok(())
+}
+
 fn topic_rule(section: Spanned<TopicSection>, text: &Located) -> anyhow::Result<TopicRule> {
     if let Some(fault) = fault(section.get_ref()) {
         return Err(text.error(section.span(), fault));

@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use anyhow::{Context, ensure};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 
 use super::{ServerTls, Services, Stream, proxy_protocol};
@@ -40,6 +40,18 @@ pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
         socket.listen(BACKLOG)
     };
     listen().with_context(|| format!("cannot listen on {address}"))
+}
+
+/// Fails if one of these `host:port` is the listener's own address, since each client would then loop.
+pub async fn ensure_elsewhere(brokers: &[String], listen: SocketAddr) -> anyhow::Result<()> {
+    const PATIENCE: Duration = Duration::from_secs(1);
+    let is_local = |ip| std::net::UdpSocket::bind((ip, 0)).is_ok();
+    let is_ours = |to: SocketAddr| to == listen || listen.ip().is_unspecified() && is_local(to.ip());
+    for broker in brokers.iter().filter(|broker| broker.ends_with(&format!(":{}", listen.port()))) {
+        let mut addresses = timeout(PATIENCE, lookup_host(broker)).await.into_iter().flatten().flatten();
+        ensure!(!addresses.any(is_ours), "the broker {broker} is the proxy's own listener, {listen}");
+    }
+    Ok(())
 }
 
 pub struct Listener {
@@ -111,7 +123,9 @@ async fn greet(
     let (stream, principal) = match &options.tls {
         None => (Stream::Plain(socket), None),
         Some(tls) => {
-            let (stream, principal) = tls.accept(socket).await?;
+            let (stream, principal) = tls.accept(socket).await.map_err(|error| {
+                io::Error::new(error.kind(), format!("the TLS handshake, which this port requires: {error}"))
+            })?;
             (Stream::Tls(Box::new(stream.into())), principal)
         }
     };

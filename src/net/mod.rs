@@ -14,7 +14,7 @@ mod tls;
 pub use http::http_client;
 pub use limits::Limits;
 pub use link::{Frames, Link, LinkError};
-pub use listener::{Accepted, Listener, ListenerOptions, bind};
+pub use listener::{Accepted, Listener, ListenerOptions, bind, ensure_elsewhere};
 pub use pool::Pool;
 pub use secret::Secret;
 pub use services::{Services, runtime};

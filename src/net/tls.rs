@@ -167,7 +167,7 @@ fn certificates(file: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
 
 fn private_key(file: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
     PrivateKeyDer::from_pem_file(file)
-        .with_context(|| format!("cannot read a PEM private key from {}", file.display()))
+        .with_context(|| format!("cannot read an unencrypted PEM private key from {}", file.display()))
 }
 
 fn authorities(file: &Path) -> anyhow::Result<RootCertStore> {

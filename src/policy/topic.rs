@@ -87,6 +87,13 @@ impl Pattern {
         if topic.is_pulsar() { &self.pulsar } else { &self.kafka }.matches(topic.as_str())
     }
 
+    /// Whether it surely matches every topic that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let on_kafka = other.text.contains('/') || self.kafka.matches(&other.text);
+        // A `?` of ours would take a `*` of theirs for one character.
+        !self.text.contains('?') && on_kafka && self.pulsar.matches(&other.pulsar.pattern())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }
@@ -119,6 +126,22 @@ mod tests {
         }
         let nested = Topic::pulsar("x-partition-1-partition-2");
         assert_eq!(Topic::pulsar(&nested.name_for_broker()), nested);
+    }
+
+    #[test]
+    fn a_pattern_covers_another_only_if_it_matches_all_of_its_topics() {
+        let covers = |one, other| Pattern::new(one).covers(&Pattern::new(other));
+        assert!(
+            covers("orders*", "orders-eu")
+                && covers("*", "shop/prod/o*")
+                && covers("a/b/*", "persistent://a/b/c?")
+        );
+        assert!(
+            !covers("orders", "orders*")
+                && !covers("o?", "o*")
+                && !covers("o*", "*o")
+                && !covers("public/default/*", "o")
+        );
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! The broker's registry as a source of compiled schemas.
 
+use std::fmt;
 use std::sync::{Arc, Weak};
 
 use dashmap::DashMap;
 
-use super::client::Client;
+use super::client::{Client, Error};
+use super::codec::numbers::code;
 use crate::policy::{Topic, TopicSchema};
 use crate::registry::{Source, Unavailable};
 use crate::schema::pulsar::PulsarSchema;
@@ -19,6 +21,15 @@ pub struct SchemaKey {
     pub topic: Topic,
     /// `None` follows the latest.
     pub version: Option<i64>,
+}
+
+impl fmt::Display for SchemaKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.version {
+            Some(version) => write!(f, "version {version} of {}", self.topic),
+            None => write!(f, "the latest of {}", self.topic),
+        }
+    }
 }
 
 /// What the registry has under one key.
@@ -93,11 +104,12 @@ impl Source for BrokerSchemas {
         key: &SchemaKey,
         known: Option<Arc<Registered>>,
     ) -> Result<Arc<Registered>, Unavailable> {
-        let found = self
-            .client
-            .schema(&key.topic, key.version)
-            .await
-            .map_err(|error| Unavailable(error.to_string()))?;
+        let found = self.client.schema(&key.topic, key.version).await.map_err(|error| match error {
+            Error::Refused { code: code::AUTHENTICATION | code::AUTHORIZATION, message } => Unavailable(
+                format!("the broker refuses the proxy's own role (see pulsar.token_file): {message}"),
+            ),
+            error => Unavailable(error.to_string()),
+        })?;
         // A number can come to name another schema, so it is the definitions that are compared.
         let unchanged = |known: &Arc<Registered>| {
             known.found.as_ref().map(|(number, schema)| (number, &**schema))

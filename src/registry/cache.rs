@@ -3,7 +3,7 @@
 //! One fetch serves all who wait for it. What a producer holds is never evicted, and is fetched
 //! again in the background. While the registry does not answer, what is cached keeps serving.
 
-use std::fmt::Debug;
+use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Epoch;
 use crate::telemetry::Telemetry;
-use crate::telemetry::log::may_log;
+use crate::telemetry::log::{clip, may_log};
 
 /// The most that answers which nobody holds may weigh together.
 const UNHELD_BYTES: u64 = 32 << 20;
@@ -32,7 +32,7 @@ const CONCURRENT_REFRESHES: usize = 16;
 pub struct Unavailable(pub String);
 
 pub trait Source: Send + Sync + 'static {
-    type Key: Clone + Eq + Hash + Debug + Send + Sync + 'static;
+    type Key: Clone + Eq + Hash + Display + Send + Sync + 'static;
     /// "There is no such schema" is a value too.
     type Value: Send + Sync + 'static;
 
@@ -223,7 +223,11 @@ impl<S: Source> Cache<S> {
             .inspect_err(|cause| {
                 self.telemetry.series.registry_errors.increment(1);
                 if failure.replace((cause.clone(), Instant::now())).is_none() && may_log() {
-                    tracing::warn!(schema = ?key, cause = cause.0, "the registry does not answer");
+                    tracing::warn!(
+                        schema = clip(&key.to_string()),
+                        cause = cause.0,
+                        "the registry does not answer"
+                    );
                 }
             })?;
         *failure = None;
@@ -267,10 +271,10 @@ mod tests {
     }
 
     impl Source for Numbers {
-        type Key = ();
+        type Key = u8;
         type Value = u32;
 
-        async fn fetch(&self, (): &(), known: Option<Arc<u32>>) -> Result<Arc<u32>, Unavailable> {
+        async fn fetch(&self, _: &u8, known: Option<Arc<u32>>) -> Result<Arc<u32>, Unavailable> {
             self.fetches.fetch_add(1, SeqCst);
             sleep(Duration::from_millis(10)).await;
             match self.current.load(SeqCst) {
@@ -294,7 +298,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn one_fetch_serves_all_who_wait() {
         let cache = cache(7);
-        let answers = futures_util::future::join_all((0..50).map(|_| cache.get(&(), Freshness::Now))).await;
+        let answers = futures_util::future::join_all((0..50).map(|_| cache.get(&0, Freshness::Now))).await;
         assert!(answers.iter().all(|held| **held.as_ref().unwrap().value() == 7));
         assert_eq!(cache.source.fetches.load(SeqCst), 1);
     }
@@ -302,7 +306,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_held_value_follows_the_registry_within_the_interval() {
         let cache = cache(1);
-        let mut held = cache.get(&(), Freshness::Now).await.unwrap();
+        let mut held = cache.get(&0, Freshness::Now).await.unwrap();
         sleep(REFRESH * 3).await;
         assert_eq!((held.update(), cache.epoch.current()), (false, 0));
         cache.source.current.store(2, SeqCst);
@@ -312,10 +316,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_silent_registry_fails_only_what_is_not_cached() {
-        assert!(cache(0).get_patiently(&(), Freshness::Now, REFRESH * 4).await.is_err());
+        assert!(cache(0).get_patiently(&0, Freshness::Now, REFRESH * 4).await.is_err());
         let cache = cache(1);
-        drop(cache.get(&(), Freshness::Now).await);
+        drop(cache.get(&0, Freshness::Now).await);
         cache.source.current.store(0, SeqCst);
-        assert_eq!(**cache.get(&(), Freshness::Now).await.unwrap().value(), 1);
+        assert_eq!(**cache.get(&0, Freshness::Now).await.unwrap().value(), 1);
     }
 }

@@ -1,9 +1,10 @@
 //! Recent violations, grouped by cause, and their log lines.
 
-use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
+
+use foldhash::HashMap;
 
 use super::log::{clip, may_log};
 use crate::policy::{ERROR_PREFIX, Mode, Topic};

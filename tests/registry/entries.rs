@@ -48,6 +48,8 @@ async fn an_entry_is_described_anew_but_keeps_its_type() {
     put("id=order&name=Order&type=thrift").await.says(400, "protobuf-desc");
     put("id=order&type=avro").await.says(400, "name");
     put("id=a@b&name=Order&type=avro").await.says(400, "letters");
+    put("id=order&name=Order&type=avro&compatability=FULL").await.says(400, "compatability");
+    proxy.post_bytes(&format!("{path}?compatibility=FULL"), record_of("int")).await.says(400, "PUT");
     proxy.post_bytes(&path, record_of("string")).await.says(409, "amount");
     proxy.post_bytes(&path, "{").await.says(422, "invalid JSON");
     proxy.post_bytes(&path, "").await.is(400);

@@ -186,3 +186,14 @@ async fn an_http_uri_is_read_only_from_listed_hosts() {
     proxy.put("/schemas/protobuf/book", from("book.zip")).await.is(200);
     assert_eq!(proxy.get("/schemas/protobuf/book").await.is(200)["content"], BOOK);
 }
+
+#[tokio::test]
+async fn a_misspelt_or_misplaced_compatibility_is_refused_and_other_fields_are_ignored() {
+    let site = Site::new();
+    let (proxy, path) = (site.start("").await, "/schemas/protobuf/book");
+    upload(&proxy, path, BOOK, &[("compatability", "FULL")]).await.says(400, "compatability");
+    proxy.put(path, json!({ "content": BOOK, "Compatibility": "FULL" })).await.says(400, "Compatibility");
+    proxy.put(&format!("{path}?compatibility=FULL"), json!({ "content": BOOK })).await.says(400, "body");
+    proxy.get(path).await.is(404);
+    proxy.put(&format!("{path}?pretty=1"), json!({ "content": BOOK, "type": "protobuf" })).await.is(200);
+}

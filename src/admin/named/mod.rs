@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::multipart::{MultipartError, MultipartRejection};
-use axum::extract::{Multipart, Path, State};
+use axum::extract::{Multipart, Path, Query, State};
 use axum::http::StatusCode;
 use axum::routing::{get, put};
 use axum::{Json, Router};
@@ -19,7 +19,7 @@ use serde_json::{Map, Value, json};
 pub use self::imports::Imports;
 
 use super::access::Caller;
-use super::body;
+use super::body::{self, Ignored};
 use super::failure::Failure;
 use super::registry::Registry;
 use crate::registry::store::{ContractVersion, Named, NamedUpload, compute};
@@ -27,6 +27,9 @@ use crate::schema::Format;
 use crate::schema::compat::Strategy;
 
 type Shared = State<Arc<Registry>>;
+type Call = (Caller, Query<Ignored>);
+
+const IN_THE_BODY: &str = "as a field of the body";
 
 pub fn routes() -> Router<Arc<Registry>> {
     Router::new()
@@ -75,6 +78,8 @@ struct Request {
     so_file: String,
     message: Option<String>,
     compatibility: Option<Strategy>,
+    #[serde(flatten)]
+    ignored: Ignored,
 }
 
 impl Request {
@@ -105,8 +110,9 @@ async fn save(
     target: &Target,
     (request, content): (Request, Vec<u8>),
     may_update: bool,
-    Caller(caller): Caller,
+    (Caller(caller), Query(query)): Call,
 ) -> Result<bool, Failure> {
+    body::refuse_stray_compatibility(query.keys().chain(request.ignored.keys()), IN_THE_BODY)?;
     let (format, name) = (target.format()?, target.name.clone());
     let mut source = compute(move || archive::source(format, &name, content)).await?;
     source.message = request.message;
@@ -123,20 +129,20 @@ async fn list(State(registry): Shared, Path(target): Path<Target>) -> Result<Jso
 async fn create(
     State(registry): Shared,
     Path(mut target): Path<Target>,
-    caller: Caller,
+    call: Call,
     body: Bytes,
 ) -> Result<(StatusCode, String), Failure> {
     let request: Request = body::json(&body)?;
     target.name.clone_from(&request.name);
     let content = request.content(&registry.imports).await?;
-    save(&registry, &target, (request, content), false, caller).await?;
+    save(&registry, &target, (request, content), false, call).await?;
     Ok((StatusCode::CREATED, target.is("created")))
 }
 
 async fn update(
     State(registry): Shared,
     Path(target): Path<Target>,
-    caller: Caller,
+    call: Call,
     body: Bytes,
 ) -> Result<String, Failure> {
     let request: Request = body::json(&body)?;
@@ -144,20 +150,20 @@ async fn update(
         return Err(Failure::invalid("the name in the body differs from the one in the path"));
     }
     let content = request.content(&registry.imports).await?;
-    save(&registry, &target, (request, content), true, caller).await?;
+    save(&registry, &target, (request, content), true, call).await?;
     Ok(target.is("updated"))
 }
 
 async fn upload(
     State(registry): Shared,
     Path(target): Path<Target>,
-    caller: Caller,
+    call: Call,
     form: Result<Multipart, MultipartRejection>,
 ) -> Result<(StatusCode, Json<Value>), Failure> {
     let form = form.map_err(|_| {
         Failure::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the request must be multipart/form-data")
     })?;
-    let is_new = save(&registry, &target, read_form(form).await?, true, caller).await?;
+    let is_new = save(&registry, &target, read_form(form).await?, true, call).await?;
     let status = if is_new { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(json!({ "type": target.r#type, "name": target.name }))))
 }
@@ -175,7 +181,7 @@ async fn read_form(mut form: Multipart) -> Result<(Request, Vec<u8>), Failure> {
             name @ ("version" | "message" | "compatibility") => {
                 fields.insert(name.into(), field.text().await.map_err(unreadable)?.into());
             }
-            _ => {}
+            other => body::refuse_stray_compatibility([&other.to_owned()], IN_THE_BODY)?,
         }
     }
     let content = content.ok_or_else(|| Failure::invalid("the form has no `file`"))?;

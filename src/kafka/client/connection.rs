@@ -88,7 +88,9 @@ impl Connection {
         // Later versions of Fetch, like those of Produce, name topics by id alone.
         let by_name = [ApiKey::Produce as i16, ApiKey::Fetch as i16].contains(&R::KEY);
         let theirs = self.versions.iter().find(|api| api.api_key == R::KEY);
-        let theirs = theirs.with_context(|| format!("the broker does not take request {}", R::KEY))?;
+        let theirs = theirs.with_context(|| {
+            format!("the server does not take request {}: is this a broker's port for clients?", R::KEY)
+        })?;
         let version = theirs.max_version.min(if by_name { 12 } else { R::VERSIONS.max });
         ensure!(
             version >= theirs.min_version.max(R::VERSIONS.min),

@@ -30,7 +30,7 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn read(frame: &'a [u8]) -> anyhow::Result<Self> {
-        const CUT_SHORT: &str = "a request's header is cut short";
+        const CUT_SHORT: &str = "expected a Kafka request, found a header that is cut short";
         let mut fields = Fields::new(frame, false);
         let mut start = || -> Result<_, ReadError> {
             fields.skip(PREFIX)?;

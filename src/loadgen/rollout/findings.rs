@@ -110,7 +110,8 @@ pub(super) fn write_count(f: &mut fmt::Formatter<'_>, count: u64, what: impl fmt
 impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let part = if self.complete { "" } else { ", and more that were not read" };
-        writeln!(f, "{}: {} messages{part}", self.topic, HumanCount(self.messages))?;
+        let plural = if self.messages == 1 { "" } else { "s" };
+        writeln!(f, "{}: {} message{plural}{part}", self.topic, HumanCount(self.messages))?;
         write_count(f, self.valid, "valid")?;
         if self.unchecked > 0 {
             write_count(f, self.unchecked, "unchecked: no schema or contract applies")?;

@@ -32,12 +32,26 @@ pub enum LinkError {
     Closed,
     #[error("a frame of {size} bytes is past the limit of {limit}")]
     TooLarge { size: usize, limit: usize },
+    #[error("the peer seems to speak {0}, which is not expected here")]
+    OtherProtocol(&'static str),
     #[error("the peer has stalled in the middle of a frame")]
     StalledSending,
     #[error("the peer has stopped reading")]
     StalledReading,
     #[error(transparent)]
     Io(io::Error),
+}
+
+impl LinkError {
+    /// Another protocol's first bytes read as a huge size.
+    fn too_large(size: usize, limit: usize) -> Self {
+        match &(size as u32).to_be_bytes() {
+            b"HTTP" | b"GET " | b"HEAD" | b"POST" | b"PUT " => Self::OtherProtocol("HTTP"),
+            b"PROX" | b"\r\n\r\n" => Self::OtherProtocol("the PROXY protocol"),
+            [0x15 | 0x16, 3, ..] => Self::OtherProtocol("TLS"),
+            _ => Self::TooLarge { size, limit },
+        }
+    }
 }
 
 impl From<io::Error> for LinkError {
@@ -274,7 +288,7 @@ impl Link {
                 return Poll::Ready(Ok(Frames(self.buffer.split_to(whole).freeze())));
             }
             if next > limit + PREFIX {
-                return Poll::Ready(Err(LinkError::TooLarge { size: next - PREFIX, limit }));
+                return Poll::Ready(Err(LinkError::too_large(next - PREFIX, limit)));
             }
             ready!(self.poll_room(cx, next));
             let read = pin!(self.stream.read_buf(&mut self.buffer)).poll(cx);

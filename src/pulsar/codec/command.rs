@@ -13,9 +13,15 @@ const TYPE_FIELD: u32 = 1;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Malformed {
     #[error("malformed frame: {0}")]
-    Encoding(#[from] ReadError),
+    Encoding(ReadError),
     #[error("malformed frame: {0}")]
     Meaning(&'static str),
+}
+
+impl From<ReadError> for Malformed {
+    fn from(error: ReadError) -> Self {
+        Self::Encoding(error)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -23,6 +23,7 @@ const LAST_SAFE_FEATURE: u32 = 7;
 /// What a broker's error to a `Connect` has in place of a request id.
 const NO_REQUEST: u64 = u64::MAX;
 
+const NOT_PULSAR: &str = "expected a Pulsar client's Connect";
 const NOT_A_PROXY: &str =
     "the broker does not let the proxy vouch for a client's certificate: is our role in its proxyRoles?";
 
@@ -137,8 +138,8 @@ async fn greet(
 ) -> anyhow::Result<Option<(Established, Option<String>)>> {
     let Accepted { stream, address, principal } = accepted;
     let mut client = Link::new(stream, cluster.services.strangers.clone());
-    let first = client.frame(MAX_HANDSHAKE_FRAME).await.context("expected a Pulsar client's Connect")?;
-    let request = Command::parse(&first)?;
+    let first = client.frame(MAX_HANDSHAKE_FRAME).await.context(NOT_PULSAR)?;
+    let request = Command::parse(&first).context(NOT_PULSAR)?;
     ensure!(request.kind == kind::CONNECT, "expected Connect, found command {}", request.kind);
     let request = request.body()?;
     let identity = Identity::new(request, principal.as_deref(), &cluster.settings)?;

@@ -43,6 +43,15 @@ pub enum Key {
     Schema(SchemaId),
 }
 
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Subject(name) => write!(f, "subject {name}"),
+            Self::Schema(id) => write!(f, "{id}"),
+        }
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Found {
     Nothing,

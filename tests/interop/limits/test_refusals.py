@@ -63,6 +63,22 @@ def test_a_silent_client_is_cut_off(sink, start_proxy, key, greets, sent, cause)
     proxy.wait_for_log(cause)
 
 
+@pytest.mark.parametrize(
+    ("sent", "cause"),
+    [
+        (b"GET / HTTP/1.1\r\n", "seems to speak HTTP"),
+        (b"\x16\x03\x01\x02\x00", "seems to speak TLS"),
+        (b"PROXY TCP4 ", "seems to speak the PROXY protocol"),
+        (b"\0\0\0\x0a\0\x12\0\0\0\0\0\x01\0\0", "expected a Pulsar client's Connect"),
+    ],
+)
+def test_a_client_of_another_protocol_is_named(sink, start_proxy, sent, cause):
+    proxy = start_proxy(pulsar=sink)
+    with Connection(proxy.port) as client:
+        assert client.ask(sent) is None
+    proxy.wait_for_log(cause)
+
+
 def test_connections_and_producers_are_limited(sink, start_proxy):
     proxy = start_proxy(pulsar=sink, config="[limits]\nconnections = 1\nproducers_per_connection = 1")
     with Connection(proxy.port) as first:

@@ -163,6 +163,13 @@ def test_a_proxy_that_may_not_vouch_says_so(secured, secure_proxy, authority, co
     assert_shut_out(connect, proxy, order_topic(secured), "proxyRoles", ca=authority.cert, **writer)
 
 
+def test_a_proxy_with_no_token_of_its_own_says_so(secured, start_proxy, authority, connect):
+    config = f'[pulsar.broker_tls]\nca_file = "{authority.cert}"'
+    proxy = start_proxy(pulsar=secured.tls_url, config=config, ready=False)
+    connect("java", proxy.url, tokenFile=secured.token_file("writer")).producer(order_topic(secured))
+    proxy.wait_for_log("see pulsar.token_file")
+
+
 def test_a_broker_with_an_untrusted_certificate(secured, secure_proxy, authority, connect, tmp_path):
     proxy = secure_proxy(broker_ca=Authority(tmp_path, "another").cert, ready=False)
     token = secured.token_file("writer")
