@@ -24,6 +24,13 @@ fn oracle(validator: &jsonschema::Validator, payload: &[u8]) -> bool {
     serde_json::from_slice::<Value>(payload).is_ok_and(|value| validator.is_valid(&value))
 }
 
+/// Pulsar JSON then checks each occurrence, and the oracle only the last.
+fn repeats_a_key(payload: &[u8]) -> bool {
+    let colons = |text: &[u8]| text.iter().filter(|byte| **byte == b':').count();
+    serde_json::from_slice::<Value>(payload)
+        .is_ok_and(|value| colons(value.to_string().as_bytes()) < colons(payload))
+}
+
 /// Guards against generators that drift into making only one verdict.
 fn assert_balanced([invalid, valid]: [usize; 2]) {
     assert!(valid > invalid / 5 && invalid > valid / 5, "{valid} valid, {invalid} invalid");
@@ -86,6 +93,7 @@ fn pulsar_json_agrees_with_jsonschema_on_an_equivalent_schema() {
             *document.any_leaf(&mut rng) =
                 Document::Scalar(serde_json::from_str(&random::document(&mut rng, 1)).unwrap());
             let damaged = [random::damage(&mut rng, &compact), random::damage(&mut rng, &shuffled)];
+            let damaged = damaged.into_iter().filter(|payload| !repeats_a_key(payload));
             for payload in
                 [compact, shuffled, document.compact()].map(String::into_bytes).into_iter().chain(damaged)
             {

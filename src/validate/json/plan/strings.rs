@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Count, Names, Pattern, Rule, alternatives};
 use crate::validate::Reason;
-use crate::validate::json::scanner::Text;
+use crate::validate::json::scanner::{Scanner, Text};
 
 /// The most bytes that one character can take: an escaped surrogate pair.
 const LONGEST_CHARACTER: usize = 12;
@@ -49,8 +49,11 @@ impl StringRule {
     }
 
     #[inline(always)]
-    pub fn allows_length(&self, text: Text<'_>) -> bool {
+    pub fn allows_length(&self, scanner: &Scanner<'_>, text: Text<'_>) -> bool {
         let bytes = text.raw_len();
+        if self.length.min > 1 && scanner.is_short_ascii(text) {
+            return self.length.allows(bytes);
+        }
         let widest = if text.escaped { LONGEST_CHARACTER } else { char::MAX.len_utf8() };
         let plainly =
             bytes <= self.length.max && (bytes + widest - 1) >= self.length.min.saturating_mul(widest);

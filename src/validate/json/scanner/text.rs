@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use smallvec::SmallVec;
 use wide::u8x16;
 
-use super::{Flaw, Scanner, at_most};
+use super::{Flaw, Scanner, at_most, marks};
 
 /// A well-formed string, still in its document.
 #[derive(Debug, Clone, Copy)]
@@ -113,6 +113,13 @@ impl<'a> Scanner<'a> {
         let escaped = self.byte(stop) != b'"';
         let quote = if escaped { self.closing_quote(stop)? } else { stop };
         Ok(Text { document: self.text, start, end: quote + 1, escaped })
+    }
+
+    /// Whether it fits a window, and each of its bytes is one character.
+    #[inline(always)]
+    pub(in crate::validate::json) fn is_short_ascii(&self, text: Text<'_>) -> bool {
+        let ascii = marks(self.window(text.start + 1), |bytes| bytes).trailing_zeros();
+        !text.escaped && text.raw_len() <= ascii as usize
     }
 
     /// The next quote, backslash or control character.

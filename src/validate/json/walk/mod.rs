@@ -247,7 +247,7 @@ impl<'p, 'a> Walker<'p, 'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn string(&mut self, rule: &'p StringRule, at: usize) -> Walked {
         let text = self.scanner.string(at)?;
-        if !rule.allows_length(text) {
+        if !rule.allows_length(&self.scanner, text) {
             return Err(self.fail(
                 at,
                 text.end,

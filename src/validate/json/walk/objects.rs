@@ -71,20 +71,21 @@ impl<'p, 'a> Walker<'p, 'a> {
                 Next::End(end) => break end,
                 Next::Entry(at) => at,
             };
-            let walked = match self.declared(rule, guess, at)? {
-                (Ok(field), value) => {
+            let walked = match self.opened(rule, guess, at) {
+                Some(field) => {
                     seen.add(field.place);
                     guess = &field.next;
-                    self.value(field.node, value, level)
+                    self.value(field.node, self.scanner.space(at + field.opening_len), level)
                 }
-                (Err(_), value) if rule.is_map() => self.value(rule.others, value, level),
-                (Err(key), value) => match self.renamed(rule, key) {
-                    Some(field) => {
+                None => {
+                    let mut found = None;
+                    let walked = self.other_member(rule, guess, [start, at], level, &mut found);
+                    if let Some(field) = found {
                         seen.add(field.place);
-                        self.stand_in(field, start, value, level)
+                        guess = &field.next;
                     }
-                    None => self.undeclared(rule, key, value, level),
-                },
+                    walked
+                }
             };
             next = self.scanner.after(walked.inspect_err(|_| self.member_faults += 1)?, b'}')?;
             count += 1;
@@ -106,8 +107,9 @@ impl<'p, 'a> Walker<'p, 'a> {
         let mut seen = u64::with_places(rule.required);
         self.memo.charge_unavoidable(index.cost());
         for at in index.keys(rule.key_bits) {
-            let (field, value) = self.declared(rule, &rule.first, at)?;
-            let Ok(field) = field else {
+            let key = self.scanner.string(at)?;
+            let value = self.scanner.colon(key.end)?;
+            let Some(field) = self.named(rule, key).map(|index| &rule.fields[index]) else {
                 self.memo.charge_unavoidable(value - at);
                 continue;
             };
@@ -122,34 +124,56 @@ impl<'p, 'a> Walker<'p, 'a> {
         Ok(())
     }
 
-    /// The field that the key at `at` names, or else the key; and the position of the value.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn declared(
-        &self,
-        rule: &'p ObjectRule,
-        guess: &AtomicUsize,
-        at: usize,
-    ) -> Result<(Result<&'p Field, Text<'a>>, usize), Stop> {
+    /// The field whose key and colon stand at `at`, if a guess or a hint finds it.
+    #[inline(always)]
+    fn opened(&self, rule: &'p ObjectRule, guess: &AtomicUsize, at: usize) -> Option<&'p Field> {
         let window = self.scanner.window(at);
         let opened = |index: usize| rule.fields.get(index).filter(|field| field.opens(window));
         if let Some(field) = opened(guess.load(Relaxed)) {
-            return Ok((Ok(field), self.scanner.space(at + field.opening_len)));
+            return Some(field);
         }
         let hint = rule.hints.get(window);
-        if let Some(field) = opened(hint) {
-            if self.learning {
-                learn(guess, hint);
-            }
-            return Ok((Ok(field), self.scanner.space(at + field.opening_len)));
-        }
+        let field = opened(hint)?;
+        self.learn(guess, hint);
+        Some(field)
+    }
+
+    /// Sets `found` to the field that the member stands for, if any.
+    #[inline(never)]
+    fn other_member(
+        &mut self,
+        rule: &'p ObjectRule,
+        guess: &AtomicUsize,
+        [object, at]: [usize; 2],
+        level: Level,
+        found: &mut Option<&'p Field>,
+    ) -> Walked {
         let key = self.scanner.string(at)?;
         let value = self.scanner.colon(key.end)?;
-        let found = if rule.fields.is_empty() { None } else { rule.names.find(&self.scanner, key) };
-        let Some(index) = found else { return Ok((Err(key), value)) };
+        let node = if let Some(index) = self.named(rule, key) {
+            self.learn(guess, index);
+            found.insert(&rule.fields[index]).node
+        } else if rule.is_map() {
+            rule.others
+        } else if let Some(field) = self.renamed(rule, key) {
+            *found = Some(field);
+            return self.stand_in(field, object, value, level);
+        } else {
+            return self.undeclared(rule, key, value, level);
+        };
+        self.value(node, value, level)
+    }
+
+    #[inline(always)]
+    fn named(&self, rule: &ObjectRule, key: Text<'_>) -> Option<usize> {
+        if rule.fields.is_empty() { None } else { rule.names.find(&self.scanner, key) }
+    }
+
+    #[inline(always)]
+    fn learn(&self, guess: &AtomicUsize, field: usize) {
         if self.learning {
-            learn(guess, index);
+            learn(guess, field);
         }
-        Ok((Ok(&rule.fields[index]), value))
     }
 
     #[inline]
