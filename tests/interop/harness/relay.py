@@ -29,6 +29,7 @@ class Relay:
         self.on_data = None
         self.links = []
         self._targets = itertools.cycle(targets)
+        self._linking = threading.Lock()
         self._flowing = {True: threading.Event(), False: threading.Event()}
         self.resume()
         self._listener = socket.create_server((HOST, self.port), backlog=512)
@@ -51,9 +52,10 @@ class Relay:
             flowing.set()
 
     def cut(self):
-        """Closes every open connection."""
-        for link in list(self.links):
-            link.cut()
+        """Closes every open connection, even one that is still being set up."""
+        with self._linking:
+            for link in self.links:
+                link.cut()
 
     def close(self):
         with contextlib.suppress(OSError):
@@ -68,16 +70,17 @@ class Relay:
                 client, address = self._listener.accept()
             except OSError:
                 return
-            try:
-                if self.refuse:
-                    raise ConnectionRefusedError
-                link = Link(client, next(self._targets))
-                if self.preamble:
-                    link.server.sendall(self.preamble(address))
-            except OSError:
-                client.close()
-                continue
-            self.links.append(link)
+            with self._linking:
+                try:
+                    if self.refuse:
+                        raise ConnectionRefusedError
+                    link = Link(client, next(self._targets))
+                    if self.preamble:
+                        link.server.sendall(self.preamble(address))
+                except OSError:
+                    client.close()
+                    continue
+                self.links.append(link)
             threading.Thread(target=self._serve, args=(link,), daemon=True).start()
 
     def _serve(self, link):

@@ -86,7 +86,7 @@ def test_a_named_broker_is_served_before_any_client_has_looked_it_up(kafka, star
     broker = kafka.listener("SASL")
     gate = start_gate(broker, config=f'kafka.nodes.1 = "{broker}"')
     host, _, port = gate.bootstrap.partition(":")
-    assert "cannot list the Kafka brokers" in gate.log()
+    gate.wait_for_log("cannot list the Kafka brokers")
     with socket.create_connection((host, int(port) + 2), timeout=60) as client:
         client.sendall(struct.pack(">ihhih", 10, 18, 0, 7, -1))
         assert client.makefile("rb").read(10)[4:] == struct.pack(">ih", 7, 0)

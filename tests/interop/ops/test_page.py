@@ -53,6 +53,8 @@ def test_it_says_what_is_refused_from_whom_and_why(broker, start_proxy, send, pa
         [re.compile(f"{short(topic)}.*enforce.*JSON version 1")]
     )
 
+    # An overview's causes are read before its totals, and so may lag them.
+    expect(page.locator("#causes tr")).to_have_count(2)
     wrong_type, missing = page.locator("#causes tr").all()
     for text in (
         "wrong_type",

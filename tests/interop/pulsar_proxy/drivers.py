@@ -1,6 +1,7 @@
 """Official clients, each in a process of its own. ../drivers/README.md has the protocol."""
 
 import base64
+import contextlib
 import json
 import os
 import select
@@ -29,7 +30,11 @@ class Driver:
         self._connected = False
 
     def connect(self, url, **options):
-        if not (self._process and self._process.running):
+        if self._process and self._process.running:
+            # An earlier client may close its connections in the background.
+            self._earlier_descriptors = self._descriptors()
+        else:
+            self._earlier_descriptors = set()
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self._process = Process(COMMANDS[self.name](), self._log_path, **pipes)
         self._log_start = len(self._process.log())
@@ -56,7 +61,7 @@ class Driver:
     def peer_ports(self):
         """The remote ports of the client's TCP connections. Clients keep idle ones for a minute or more."""
         process = Path(f"/proc/{self._process.popen.pid}")
-        sockets = {os.path.realpath(link).rpartition("/")[2] for link in (process / "fd").iterdir()}
+        sockets = self._descriptors() - self._earlier_descriptors
         tables = [table for name in ("tcp", "tcp6") if (table := process / "net" / name).exists()]
         rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
         return {int(row[2].rpartition(":")[2], 16) for row in rows if f"socket:[{row[9]}]" in sockets}
@@ -84,6 +89,15 @@ class Driver:
     def kill(self):
         if self._process:
             self._process.kill()
+
+    def _descriptors(self):
+        """What the process has open, such as `socket:[7]`."""
+        targets = set()
+        for link in Path(f"/proc/{self._process.popen.pid}/fd").iterdir():
+            # It may have been closed since the listing.
+            with contextlib.suppress(FileNotFoundError):
+                targets.add(os.readlink(link))
+        return targets
 
     def __enter__(self):
         return self

@@ -280,7 +280,10 @@ def test_audit_holds_nothing_up_while_schema_lookups_hang(broker, start_proxy, c
     with connect("java", proxy.url) as driver:
         producer = driver.producer(order_topic(broker))
         assert producer.send(*orders(5, invalid_at=[2])) == [None] * 5
-    proxy.wait_for_metric("schemagate_messages_total", 5, topic=producer.topic, result="unchecked")
+    # The audit outlives the producer, and ends once the schema comes.
+    registry.release()
+    for result, count in (("valid", 4), ("invalid", 1)):
+        proxy.wait_for_metric("schemagate_messages_total", count, topic=producer.topic, result=result)
 
 
 def test_a_client_that_never_reads(broker, start_proxy, connect, cleanup):
@@ -307,12 +310,13 @@ def test_a_client_that_never_reads(broker, start_proxy, connect, cleanup):
 @pytest.mark.parametrize("policy", ["producer_exception", "producer_request_hold"])
 def test_a_full_quarantine_topic(broker, start_proxy, connect, policy):
     namespace = broker.namespace()
+    # Before the topic is loaded, since a loaded one takes in its namespace's policies in the background.
+    broker.admin("POST", f"namespaces/{namespace}/backlogQuota", {"limitSize": 10_000, "policy": policy})
     quarantine = broker.topic("rejected", namespace)
     broker.admin("PUT", f"{rest_path(quarantine)}/subscription/triage")
     direct = broker.client.create_producer(quarantine)
     direct.send(bytes(20_000), properties={"marker": "ballast"})
     direct.close()
-    broker.admin("POST", f"namespaces/{namespace}/backlogQuota", {"limitSize": 10_000, "policy": policy})
 
     rule = divert_orders_to(quarantine)
     proxy = start_proxy(pulsar=broker.url, config=f'[limits]\nquarantine_timeout = "500ms"\n{rule}')

@@ -45,6 +45,16 @@ def wait_until_refused(producer, make):
     wait_for(lambda: producer.send(make())[0], "the changed schema to apply")
 
 
+def wait_for_version(broker, topic, version):
+    """The broker may answer from a read that a proxy's refresh began before the change."""
+
+    def is_latest():
+        reply = broker.request("GET", f"/admin/v2/schemas/{topic.split('://')[1]}/schema")
+        return reply.ok and reply.json()["version"] == version
+
+    wait_for(is_latest, f"version {version} to be the latest")
+
+
 @pytest.mark.parametrize("client", ["java", "python"])
 def test_an_order_without_its_amount_is_refused_and_explained(broker, proxy, connect, client):
     topic = order_topic(broker)
@@ -133,7 +143,7 @@ def test_each_version_judges_its_own_producers(broker, start_proxy, connect, cli
     assert_verdicts(schemaless, order(), order_with_coupon(valid=False))
 
     new = driver.producer(topic, schema=declared(ORDER_WITH_COUPON))
-    assert broker.admin("GET", f"schemas/{topic.split('://')[1]}/schema")["version"] == 1
+    wait_for_version(broker, topic, 1)
     assert_verdicts(new, order_with_coupon(), order_without_coupon(valid=False))
     assert_verdicts(old, order(), order_with_coupon(valid=False))
     wait_until_refused(schemaless, order)
@@ -153,7 +163,7 @@ def replace_schema(broker, topic, definition):
     path = f"schemas/{topic.split('://')[1]}/schema"
     broker.admin("DELETE", path, force=True)
     broker.upload_schema(topic, "AVRO", definition)
-    assert broker.admin("GET", path)["version"] == 0
+    wait_for_version(broker, topic, 0)
 
 
 @pytest.mark.parametrize("client", ["java", "python"])

@@ -197,18 +197,21 @@ def test_an_expiring_token_is_refreshed(secured, secure_proxy, authority, connec
     proxy, topic, token = secure_proxy(), order_topic(secured), tmp_path / "token.jwt"
 
     def connect_briefly():
-        """Tries again if the token runs out even before the producer exists."""
+        """Tries again if the token runs out before the producer exists and the next token is in place."""
         expiry = int(time.time()) + 3
         token.write_text(secured.sign("writer", exp=expiry))
         driver = connect(client, proxy.tls_url, ca=authority.cert, tokenFile=token)
         try:
-            return driver.producer(topic), expiry
+            producer = driver.producer(topic)
         except ClientError:
             assert time.time() >= expiry
-            driver.disconnect()
+        else:
+            token.write_text(secured.sign("writer"))
+            if time.time() < expiry:
+                return producer, expiry
+        driver.disconnect()
 
     producer, expiry = wait_for(connect_briefly, "a producer")
-    token.write_text(secured.sign("writer"))
     [before] = secured.publishers(topic)
 
     def send_until_the_broker_has_checked_twice():

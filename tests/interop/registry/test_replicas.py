@@ -34,8 +34,10 @@ def test_replicas_share_contracts_and_outlive_the_database(broker, start_proxy, 
     assert upload(replicas[0], BOOK) == 201
     replicas[1].wait_for_log("bound a stored contract")
     producers = [client.create_producer(topic) for client in clients]
-    for producer in producers:
-        assert accepts(producer, WHOLE) and not accepts(producer, TITLE_ONLY)
+    assert accepts(producers[0], WHOLE)
+    # The line is logged just before the contract is in force.
+    wait_for(lambda: accepts(producers[1], WHOLE), "the other replica to apply the contract")
+    assert not any(accepts(producer, TITLE_ONLY) for producer in producers)
     assert call(replicas[1], "DELETE", "/schemas/protobuf/book").status_code == 409
 
     assert upload(replicas[1], BOOK.replace("required int32", "optional int32")) == 200
