@@ -61,7 +61,7 @@ pub fn refuse_stray_compatibility<'a>(
     ignored: impl IntoIterator<Item = &'a String>,
     place: &str,
 ) -> Result<(), Failure> {
-    match ignored.into_iter().find(|name| name.to_ascii_lowercase().starts_with("comp")) {
+    match ignored.into_iter().find(|name| name.to_ascii_lowercase().starts_with("compat")) {
         Some(name) => {
             Err(Failure::invalid(format!("{:?} is not read here: give `compatibility` {place}", clip(name))))
         }

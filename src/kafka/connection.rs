@@ -215,11 +215,12 @@ impl Connection {
     fn tick(&mut self, now: Instant) -> Result<(), End> {
         let services = &self.cluster.services;
         let stall_timeout = services.limits.stall_timeout;
-        let of_client = self.client.tick(now, self.broker.patience(stall_timeout), &services.holding);
+        let holding = self.session.is_authenticated().then_some(&services.holding);
+        let of_client = self.client.tick(now, self.broker.patience(stall_timeout), holding);
         let of_client = of_client.map_err(|error| End::AtOnce(fault("client", error)))?;
         let of_broker = self
             .broker
-            .tick(now, stall_timeout, &services.holding)
+            .tick(now, stall_timeout, holding)
             .map_err(|error| End::AtOnce(fault("broker", error)))?;
         // Each connection notices the drain at its own tick, which spreads the closes out.
         self.leaving = services.draining.is_cancelled() || of_client > services.limits.idle_timeout;

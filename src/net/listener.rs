@@ -45,8 +45,14 @@ pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
 /// Fails if one of these `host:port` is the listener's own address, since each client would then loop.
 pub async fn ensure_elsewhere(brokers: &[String], listen: SocketAddr) -> anyhow::Result<()> {
     const PATIENCE: Duration = Duration::from_secs(1);
-    let is_local = |ip| std::net::UdpSocket::bind((ip, 0)).is_ok();
-    let is_ours = |to: SocketAddr| to == listen || listen.ip().is_unspecified() && is_local(to.ip());
+    // Connecting sends nothing: it only asks the system which address it would send from.
+    let is_local = |to: SocketAddr| {
+        let socket = std::net::UdpSocket::bind((listen.ip(), 0))?;
+        socket.connect(to)?;
+        io::Result::Ok(to.ip().is_loopback() || socket.local_addr()?.ip().to_canonical() == to.ip())
+    };
+    let is_ours =
+        |to: SocketAddr| to == listen || listen.ip().is_unspecified() && is_local(to).unwrap_or(false);
     for broker in brokers.iter().filter(|broker| broker.ends_with(&format!(":{}", listen.port()))) {
         let mut addresses = timeout(PATIENCE, lookup_host(broker)).await.into_iter().flatten().flatten();
         ensure!(!addresses.any(is_ours), "the broker {broker} is the proxy's own listener, {listen}");

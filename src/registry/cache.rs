@@ -222,7 +222,8 @@ impl<S: Source> Cache<S> {
             .unwrap_or_else(|_| Err(Unavailable("the request timed out".into())))
             .inspect_err(|cause| {
                 self.telemetry.series.registry_errors.increment(1);
-                if failure.replace((cause.clone(), Instant::now())).is_none() && may_log() {
+                let before = failure.replace((cause.clone(), Instant::now()));
+                if before.is_none_or(|(before, _)| before.0 != cause.0) && may_log() {
                     tracing::warn!(
                         schema = clip(&key.to_string()),
                         cause = cause.0,

@@ -63,6 +63,47 @@ fn references_that_double_at_each_step_do_not_multiply() {
     }
 }
 
+fn tagged(kind: &str) -> Value {
+    json!({"properties": {"kind": {"const": kind}}})
+}
+
+#[test]
+fn the_search_for_a_tag_is_not_repeated_without_end() {
+    let cases = ["a", "b", "c"].map(|kind| json!({"if": tagged(kind), "then": {"required": [kind]}}));
+    let long_key = json!({"k".repeat(500_000): 0, "kind": "z"}).to_string();
+    let no_tag = json!({"x": vec![0; 100_000], "a": 0, "b": 0, "c": 0}).to_string();
+    for last in [json!({"anyOf": [tagged("a"), tagged("z")]}), json!({"allOf": cases})] {
+        let twice = |next| json!({"if": next, "then": next, "else": false});
+        assert_verdicts(&for_schema(&chain(24, twice, last)), &[&long_key, &no_tag], &[]);
+    }
+}
+
+#[test]
+fn nested_conditions_do_not_each_read_all_that_they_hold() {
+    let inside = json!({"properties": {"in": {"$ref": "#"}}});
+    let cases = ["a", "b", "c"].map(|kind| json!({"if": tagged(kind), "then": inside}));
+    let core = json!({"kind": "z", "x": vec![0; 500_000]}).to_string();
+    let document = nested(r#"{"kind":"a","in":"#, &core, "}", 500);
+    assert_verdicts(&for_schema(&json!({"allOf": cases})), &[&document], &[]);
+}
+
+#[test]
+fn an_object_too_wide_to_index_gets_the_same_verdicts() {
+    let cases = ["a", "b", "c"].map(|kind| json!({"if": tagged(kind), "then": {"required": [kind]}}));
+    let document = |last| format!(r#"{{{}"kind":"a",{last}}}"#, r#""x":0,"#.repeat(2000));
+    let validator = for_schema(&json!({"allOf": cases}));
+    assert_verdicts(&validator, &[&document(r#""a":0"#)], &[&document(r#""b":0"#)]);
+}
+
+#[test]
+fn joined_patterns_neither_multiply_nor_backtrack() {
+    let wide = chain(4, |next| json!({"anyOf": vec![next; 200]}), json!({"pattern": "a"}));
+    assert_verdicts(&for_schema(&wide), &["\"a\""], &["\"b\""]);
+    let patterns = ["x$", "q[a-z]*+0", "^y"].map(|pattern| json!({"pattern": pattern}));
+    let long = format!("\"{}x\"", "q".repeat(200_000));
+    assert_verdicts(&for_schema(&json!({"anyOf": patterns})), &[&long], &[]);
+}
+
 #[test]
 fn the_library_is_not_asked_for_an_explanation_that_would_multiply() {
     let branch = |name: &str| json!({"type": "object", "properties": {"in": {"$dynamicRef": "#it"}}, "required": [name]});

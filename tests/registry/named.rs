@@ -195,5 +195,5 @@ async fn a_misspelt_or_misplaced_compatibility_is_refused_and_other_fields_are_i
     proxy.put(path, json!({ "content": BOOK, "Compatibility": "FULL" })).await.says(400, "Compatibility");
     proxy.put(&format!("{path}?compatibility=FULL"), json!({ "content": BOOK })).await.says(400, "body");
     proxy.get(path).await.is(404);
-    proxy.put(&format!("{path}?pretty=1"), json!({ "content": BOOK, "type": "protobuf" })).await.is(200);
+    proxy.put(&format!("{path}?compact=1"), json!({ "content": BOOK, "type": "protobuf" })).await.is(200);
 }

@@ -221,18 +221,23 @@ impl Link {
     /// To be called about once a second. Frees an idle buffer, and tells how long the peer has been silent.
     ///
     /// The start of a stalled frame moves to `holding`, so that others need not wait for the rest.
+    /// A stranger gets none.
     pub fn tick(
         &mut self,
         now: Instant,
         stall_timeout: Duration,
-        holding: &Budget,
+        holding: Option<&Budget>,
     ) -> Result<Duration, LinkError> {
         let silent = self.reading.stood_still(now);
-        if !silent.is_zero() && self.keeps_others_waiting() {
+        if let Some(holding) = holding
+            && !silent.is_zero()
+            && self.keeps_others_waiting()
+        {
             self.try_setting_aside(holding);
         }
-        let trickles =
-            self.reading.waiting && self.keeps_others_waiting() && now - self.leased_at > stall_timeout;
+        let trickles = self.reading.waiting
+            && (self.set_aside || self.keeps_others_waiting())
+            && now - self.leased_at > stall_timeout;
         if !self.buffer.is_empty() && (trickles || silent > self.patience(stall_timeout)) {
             return Err(LinkError::StalledSending);
         }
@@ -261,10 +266,11 @@ impl Link {
 
     fn try_setting_aside(&mut self, holding: &Budget) {
         let size = self.buffer.len() + FREE_WINDOW;
-        if let Some(lease) = holding.try_take_spare(size).filter(|_| size < self.allocated) {
-            self.window = FREE_WINDOW;
+        let fits = size < self.allocated && holding.used() + size <= holding.total() / 2;
+        if let Some(lease) = fits.then(|| holding.try_take(size)).flatten() {
+            let leased_at = self.leased_at;
             self.reallocate(size, lease);
-            self.set_aside = true;
+            (self.window, self.leased_at, self.set_aside) = (FREE_WINDOW, leased_at, true);
         }
     }
 

@@ -58,7 +58,8 @@ async fn read_until(link: &mut Link, done: impl Fn(&Link) -> bool) {
 /// The seconds of silence after which the link is cut.
 fn seconds_to_stall(link: &mut Link, holding: &Budget) -> Option<u64> {
     let start = Instant::now();
-    (0..100).find(|&second| link.tick(start + Duration::from_secs(second), STALL_TIMEOUT, holding).is_err())
+    (0..100)
+        .find(|&second| link.tick(start + Duration::from_secs(second), STALL_TIMEOUT, Some(holding)).is_err())
 }
 
 #[tokio::test]
@@ -66,7 +67,7 @@ async fn a_stalled_frame_lets_others_pass_and_can_still_be_finished() {
     let (budget, holding, large) = (Budget::new(1 << 20), Budget::new(1 << 20), frame(1_000_000));
     let (mut sender, mut link) = begin(&large, &budget).await;
     for second in [0, 1, 30] {
-        link.tick(Instant::now() + Duration::from_secs(second), STALL_TIMEOUT, &holding).unwrap();
+        link.tick(Instant::now() + Duration::from_secs(second), STALL_TIMEOUT, Some(&holding)).unwrap();
     }
     assert_eq!((budget.used(), holding.used()), (0, SENT + FREE_WINDOW));
     let (sent, received) = tokio::join!(sender.write_all(&large[SENT..]), link.frame(large.len()));
@@ -75,9 +76,16 @@ async fn a_stalled_frame_lets_others_pass_and_can_still_be_finished() {
 }
 
 #[tokio::test]
-async fn a_frame_that_is_set_aside_is_cut_at_the_stall_timeout() {
-    let (_sender, mut link) = begin(&frame(1_000_000), &Budget::new(1 << 20)).await;
-    assert_eq!(seconds_to_stall(&mut link, &Budget::new(1 << 20)), Some(61));
+async fn a_frame_that_is_set_aside_is_cut_at_the_stall_timeout_even_if_it_trickles() {
+    let (mut sender, mut link) = begin(&frame(1_000_000), &Budget::new(1 << 20)).await;
+    let (start, holding) = (Instant::now(), Budget::new(1 << 20));
+    let tick = |link: &mut Link, second| {
+        link.tick(start + Duration::from_secs(second), STALL_TIMEOUT, Some(&holding))
+    };
+    assert!(tick(&mut link, 0).is_ok() && tick(&mut link, 1).is_ok() && link.set_aside);
+    sender.write_all(b"x").await.unwrap();
+    read_until(&mut link, |link| link.buffer.len() > SENT).await;
+    assert!(matches!(tick(&mut link, 61), Err(LinkError::StalledSending)));
 }
 
 #[tokio::test]

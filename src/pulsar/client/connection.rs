@@ -16,7 +16,7 @@ use crate::net::Link;
 use crate::pulsar::codec::numbers::*;
 use crate::pulsar::codec::{Body, Command, FRAME_PADDING, SendHeader, frame};
 use crate::wire::proto::Writer;
-use crate::wire::{Budget, Frame, Outbox};
+use crate::wire::{Frame, Outbox};
 
 pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// A broker that leaves a ping unanswered for this long is taken for gone, so that another is tried.
@@ -193,8 +193,7 @@ impl Task {
 
     fn tick(&mut self) -> Result<(), Error> {
         let now = tokio::time::Instant::now();
-        // Nobody waits for this link's memory, so it sets nothing aside.
-        self.link.tick(now, REQUEST_TIMEOUT, &Budget::new(0))?;
+        self.link.tick(now, REQUEST_TIMEOUT, None)?;
         let waiting = !self.requests.is_empty() || self.producers.values().any(|sends| !sends.is_empty());
         self.requests.retain(|_, waiter| !waiter.is_closed());
         match self.pinged {

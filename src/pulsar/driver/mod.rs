@@ -71,6 +71,7 @@ fn flush(link: &mut Link, outbox: &mut Outbox, cx: &mut Context<'_>) -> Result<b
 /// A short-lived producer can be gone before its schema has come.
 async fn finish_audits(mut session: Session, mut jobs: Jobs, pool: &Pool) {
     session.outlive_client();
+    (session.io.to_client, session.io.to_broker) = Default::default();
     loop {
         session.io.jobs.drain(..).for_each(|job| jobs.start(job));
         if session.wants_pool() {
@@ -191,9 +192,11 @@ impl Connection {
         let (now, services) = (Instant::now(), &self.cluster.services);
         let silent = self
             .client
-            .tick(now, self.broker.patience(services.limits.stall_timeout), &services.holding)
+            .tick(now, self.broker.patience(services.limits.stall_timeout), Some(&services.holding))
             .context("the client")?;
-        self.broker.tick(now, services.limits.stall_timeout, &services.holding).context("the broker")?;
+        self.broker
+            .tick(now, services.limits.stall_timeout, Some(&services.holding))
+            .context("the broker")?;
         ensure!(silent <= services.limits.idle_timeout, "the client is silent past limits.idle_timeout");
         if services.draining.is_cancelled() {
             let spread = DRAIN_SPREAD.min(services.limits.drain_timeout / 4);

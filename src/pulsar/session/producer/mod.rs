@@ -172,12 +172,11 @@ impl Producer {
         matches!(self.phase, Phase::Auditing) && matches!(self.wait, Some(Wait::Schema | Wait::Pool))
     }
 
-    /// Tells whether it has sends to audit once its client has left.
-    pub fn outlive_client(&mut self) -> bool {
+    /// Goes on without its client, if it has sends to audit.
+    pub fn outlive_client(&mut self) {
         if self.is_open() && !self.mode().blocks() && !self.backlog.is_empty() {
             self.phase = Phase::Auditing;
         }
-        self.is_auditing()
     }
 
     pub fn wants_pool(&self) -> bool {
@@ -286,7 +285,9 @@ impl Producer {
         self.closed_by_broker(io);
     }
 
+    /// For one that the broker has not got.
     pub fn end(&mut self) {
+        self.drop_audit_backlog();
         self.phase = Phase::Gone(None);
     }
 
@@ -297,14 +298,16 @@ impl Producer {
     }
 
     fn try_ending(&mut self, io: &mut Io) -> Option<Ending> {
-        // Under `audit` a close waits for no check.
-        if self.replies.are_settled() && self.outlive_client() {
+        if self.replies.are_settled() {
+            self.outlive_client();
+        }
+        if self.is_auditing() {
+            // Under `audit` a close waits for no check.
             self.client_close.take().into_iter().for_each(|close| io.to_broker.push(close));
             return None;
         }
-        if matches!(self.phase, Phase::Auditing) && !self.is_auditing() {
-            self.drop_audit_backlog();
-            self.phase = Phase::Gone(None);
+        if matches!(self.phase, Phase::Auditing) {
+            self.end();
         }
         let gone = matches!(self.phase, Phase::Gone(_));
         let backlog_can_move = !self.backlog.is_empty() && !matches!(self.wait, Some(Wait::Chunks { .. }));

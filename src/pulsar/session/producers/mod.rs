@@ -83,7 +83,11 @@ impl Producers {
             return Ok(());
         }
         let sequel = self.sequels.remove(&id).map(|(sequel, _)| sequel);
-        self.live.insert(id, Producer::new(ticket, &topic_name, sequel, io).into());
+        if let Some(mut replaced) =
+            self.live.insert(id, Producer::new(ticket, &topic_name, sequel, io).into())
+        {
+            replaced.end();
+        }
         let after = AfterVetting::new(command, request_id, Some(ticket));
         if let Some((after, verdict)) = after.vet(topic_name, request.schema(producer::SCHEMA)?, io) {
             self.vetted(after, verdict, io);
@@ -233,7 +237,8 @@ impl Producers {
 
     /// Forgets all but those that have sends to audit.
     pub fn outlive_client(&mut self) {
-        self.live.retain(|_, producer| producer.outlive_client());
+        self.live.values_mut().for_each(|producer| producer.outlive_client());
+        self.live.retain(|_, producer| producer.is_auditing());
     }
 
     pub fn are_auditing(&self) -> bool {

@@ -103,7 +103,7 @@ fn a_producer_id_is_free_again_once_the_broker_has_closed_it() {
 
 #[test]
 fn audit_checks_the_sends_of_a_producer_that_leaves_before_its_schema_comes() {
-    for closes in [true, false] {
+    for (closes, fetched) in [(true, true), (false, true), (true, false), (false, false)] {
         let mut script = Script::new(Dialect::Java);
         script.create(1, "audit");
         for (sequence_id, payload) in [(0, VALID), (1, INVALID)] {
@@ -116,9 +116,12 @@ fn audit_checks_the_sends_of_a_producer_that_leaves_before_its_schema_comes() {
         }
         script.0.outlive_client();
         assert!(script.0.is_auditing());
-        script.fetched(Ok(int32()));
+        script.fetched(if fetched { Ok(int32()) } else { Err(Unavailable("down".into())) });
         let counts = script.0.io.services.telemetry.topics()[0].counts();
-        assert_eq!((counts.valid, counts.invalid, counts.unchecked), (1, 1, 0));
+        assert_eq!(
+            (counts.valid, counts.invalid, counts.unchecked),
+            if fetched { (1, 1, 0) } else { (0, 0, 2) }
+        );
         assert!(!script.0.is_auditing());
     }
 }

@@ -44,6 +44,8 @@ struct Compiler<'g, 'a> {
     patterns: HashMap<&'a str, Option<Arc<Pattern>>>,
     /// The work left for merging objects, whose combinations could otherwise multiply without end.
     budget: usize,
+    /// The text left for joined patterns, each of which is an engine more to build.
+    joining_budget: usize,
     declared: Declared,
 }
 
@@ -57,6 +59,7 @@ impl<'g, 'a> Compiler<'g, 'a> {
             nodes: HashMap::from_iter([(Vec::new(), ANYTHING)]),
             patterns: HashMap::default(),
             budget: 20_000 + 8 * graph.subschemas.len(),
+            joining_budget: 64 << 10,
             declared: Declared::default(),
         }
     }
@@ -91,7 +94,8 @@ impl<'g, 'a> Compiler<'g, 'a> {
         Some(self.all(parts))
     }
 
-    fn in_place(&self, subschema: &Subschema<'a>, kind: Kind) -> Option<Vec<Rule>> {
+    fn in_place(&mut self, subschema: &Subschema<'a>, kind: Kind) -> Option<Vec<Rule>> {
+        let mut joining_budget = self.joining_budget;
         let single =
             |keyword| subschema.get(keyword).map_or(Some(Rule::Always), |value| self.rule_of(value, kind));
         let list = |value: &Value| {
@@ -102,7 +106,7 @@ impl<'g, 'a> Compiler<'g, 'a> {
             parts.extend(list(value)?);
         }
         if let Some(value) = subschema.get("anyOf") {
-            parts.push(Rule::any(StringRule::join_patterns(list(value)?)));
+            parts.push(Rule::any(StringRule::join_patterns(list(value)?, &mut joining_budget)));
         }
         if let Some(value) = subschema.get("oneOf") {
             parts.push(Rule::exactly_one(list(value)?));
@@ -111,6 +115,7 @@ impl<'g, 'a> Compiler<'g, 'a> {
             parts.push(Rule::conditional(single("not")?, Rule::Never, Rule::Always));
         }
         parts.push(Rule::conditional(single("if")?, single("then")?, single("else")?));
+        self.joining_budget = joining_budget;
         Some(parts)
     }
 

@@ -16,8 +16,8 @@ const BYTES_PER_STEP: usize = 64;
 pub struct Pattern {
     translated: String,
     shortcut: Option<Shortcut>,
-    /// It has no look-around, word boundary, named group or back-reference.
-    plain: bool,
+    /// It never backtracks, its automaton is no larger than its text, and it is no join itself.
+    joinable: bool,
     /// Each step of backtracking may read on to the end of the text.
     reads_far: bool,
     engines: [OnceLock<Option<Box<Regex>>>; STEP_LIMITS.len()],
@@ -58,17 +58,33 @@ impl Pattern {
             None => {}
         }
         let bare = source.replace("(?:", "");
-        let plain = !["(?", r"\b", r"\B"].iter().any(|form| bare.contains(form))
+        let joinable = !["(?", r"\b", r"\B", "{"].iter().any(|form| bare.contains(form))
+            && jsonschema_regex::is_valid_ecma_regex(source)
             && regex_syntax::parse(&translated).is_ok();
-        Some(Self { translated, shortcut, plain, reads_far: reads_far(source), engines: Default::default() })
+        Some(Self {
+            translated,
+            shortcut,
+            joinable,
+            reads_far: reads_far(source),
+            engines: Default::default(),
+        })
     }
 
-    /// One pattern that matches what any of these does, if that needs no backtracking and is not too large.
-    pub fn any(patterns: &[&Self]) -> Option<Self> {
-        let groups = patterns.iter().map(|one| one.plain.then(|| format!("(?:{})", one.translated)));
-        let translated = groups.collect::<Option<Vec<_>>>()?.join("|");
-        let joined =
-            Self { translated, shortcut: None, plain: true, reads_far: false, engines: Default::default() };
+    /// One pattern that matches what any of these does, if they can be joined within the `budget` of text.
+    pub fn any(patterns: &[&Self], budget: &mut usize) -> Option<Self> {
+        const BYTES_PER_ENGINE: usize = 1024;
+        let bytes =
+            patterns.iter().map(|one| one.joinable.then_some(one.translated.len())).sum::<Option<usize>>()?;
+        *budget = budget.checked_sub(BYTES_PER_ENGINE + bytes)?;
+        let translated =
+            Vec::from_iter(patterns.iter().map(|one| format!("(?:{})", one.translated))).join("|");
+        let joined = Self {
+            translated,
+            shortcut: None,
+            joinable: false,
+            reads_far: false,
+            engines: Default::default(),
+        };
         joined.engine(0).is_some().then_some(joined)
     }
 

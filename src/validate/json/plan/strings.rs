@@ -39,9 +39,9 @@ impl StringRule {
     }
 
     /// Joins those of the alternatives that only ask for a pattern, so that a string is searched once.
-    pub fn join_patterns(branches: Vec<Rule>) -> Vec<Rule> {
+    pub fn join_patterns(branches: Vec<Rule>, budget: &mut usize) -> Vec<Rule> {
         let (patterns, expected): (Vec<_>, Vec<_>) = branches.iter().filter_map(lone_pattern).unzip();
-        let Some(joined) = (patterns.len() > 2).then(|| Pattern::any(&patterns)).flatten() else {
+        let Some(joined) = (patterns.len() > 2).then(|| Pattern::any(&patterns, budget)).flatten() else {
             return branches;
         };
         let joined = Self::rule(Count::ANY, vec![(Check::Pattern(joined.into()), alternatives(expected))]);

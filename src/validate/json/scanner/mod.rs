@@ -84,6 +84,7 @@ pub struct Scanner<'a> {
 }
 
 /// What follows an opening bracket, a member or an item.
+#[derive(Clone, Copy)]
 pub(super) enum Next {
     /// Another member or item starts here.
     Entry(usize),
@@ -186,16 +187,21 @@ impl<'a> Scanner<'a> {
 
     /// The position of the value of the object's first member with this name.
     pub fn find(&self, at: usize, name: &str) -> Result<Option<usize>, Flaw> {
+        Ok(if let Next::Entry(value) = self.search(at, name)? { Some(value) } else { None })
+    }
+
+    /// The same, or else the object's end.
+    pub(super) fn search(&self, at: usize, name: &str) -> Result<Next, Flaw> {
         let mut next = self.first(at, b'}');
         while let Next::Entry(at) = next {
             let key = self.string(at)?;
             let value = self.colon(key.end)?;
             if key.is(name) {
-                return Ok(Some(value));
+                return Ok(Next::Entry(value));
             }
             next = self.after(self.skip(value)?, b'}')?;
         }
-        Ok(None)
+        Ok(next)
     }
 
     /// Passes over a value that may nest `levels` deep.

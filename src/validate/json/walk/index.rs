@@ -5,21 +5,35 @@ use smallvec::SmallVec;
 use crate::validate::json::plan::key_bit;
 use crate::validate::json::scanner::{Flaw, Scanner};
 
+const MAX_KEYS: usize = 1024;
+
 pub struct Index {
     /// Each key's [`key_bit`] and position.
     keys: SmallVec<[(u64, usize); 16]>,
+    pub key_bytes: usize,
     pub end: usize,
 }
 
 impl Index {
     /// The members may nest `levels` deep.
     pub fn of(scanner: &Scanner<'_>, start: usize, levels: usize) -> Result<Self, Flaw> {
-        let mut keys = SmallVec::new();
+        let (mut keys, mut key_bytes) = (SmallVec::new(), 0);
         let end = scanner.each_member(start, |key, value| {
-            keys.push((if key.escaped { u64::MAX } else { key_bit(scanner.window(key.start)) }, key.start));
+            if keys.len() <= MAX_KEYS {
+                keys.push((
+                    if key.escaped { u64::MAX } else { key_bit(scanner.window(key.start)) },
+                    key.start,
+                ));
+                key_bytes += value - key.start;
+            }
             scanner.skip_within(value, levels)
         })?;
-        Ok(Self { keys, end })
+        Ok(Self { keys, key_bytes, end })
+    }
+
+    /// Otherwise the object has too many members to be indexed.
+    pub fn is_whole(&self) -> bool {
+        self.keys.len() <= MAX_KEYS
     }
 
     /// The positions of all keys with these bits, and of some others.

@@ -8,7 +8,7 @@ use super::unique::plainly_unique;
 use super::{Fault, Level, Stop, Walked, Walker};
 use crate::validate::Reason;
 use crate::validate::json::plan::{All, Choice, Count, Logic, NodeId, Opaque, Rule, Tags};
-use crate::validate::json::scanner::Kind;
+use crate::validate::json::scanner::{Kind, Next};
 
 /// What trying a rule costs besides its reading, in bytes.
 const TRIAL_COST: usize = 8;
@@ -95,25 +95,29 @@ impl<'p> Walker<'p, '_> {
         if subject.index.is_none() {
             let index =
                 Index::of(&self.scanner, subject.at, subject.level.inside()?.containers_left as usize)?;
-            self.note_read(subject, index.end);
-            subject.index = Some(index);
+            self.memo.charge_unavoidable(index.end - subject.at);
+            (subject.end, subject.index) = (Some(index.end), Some(index));
         }
-        Ok(subject.index.as_ref())
+        Ok(subject.index.as_ref().filter(|index| index.is_whole()))
     }
 
     fn require_all(&mut self, all: &'p All, subject: &mut Subject) -> Result<(), Stop> {
         if let Some(cases) = all.cases(self.plan)
             && let Some(index) = self.indexed(subject)?
-            && let Some(at) = index.only(&self.scanner, &cases.key)?
+            && let Some(at) = self.only_member(index, &cases.key)?
         {
             let tag = self.scanner.string(at).ok().and_then(|text| cases.values.find(&self.scanner, text));
             let guarded = tag.map_or(&[][..], |tag| &cases.guarded[tag]);
-            self.memo.charge(index.cost());
             self.memo.unavoidable += all.parts.len() * index.cost();
             let mut parts = cases.unguarded.iter().chain(guarded).map(|part| &all.parts[*part]);
             return parts.try_for_each(|part| self.require(part, subject));
         }
         all.parts.iter().try_for_each(|part| self.require(part, subject))
+    }
+
+    fn only_member(&mut self, index: &Index, name: &str) -> Result<Option<usize>, Stop> {
+        self.memo.charge_unavoidable(index.key_bytes);
+        Ok(index.only(&self.scanner, name)?)
     }
 
     fn branch(
@@ -130,8 +134,9 @@ impl<'p> Walker<'p, '_> {
 
     fn holds(&mut self, rule: &'p Rule, subject: &mut Subject) -> Result<bool, Stop> {
         let required = self.require(rule, subject);
-        let indexed =
-            subject.index.is_some() && matches!(rule, Rule::Object(rule) if rule.minds_only_fields());
+        let indexed = subject.index.as_ref().is_some_and(Index::is_whole)
+            && !self.memo.is_needed()
+            && matches!(rule, Rule::Object(rule) if rule.minds_only_fields());
         // A reading by the index has been charged already.
         self.recover(required, if indexed { self.fault.reached } else { subject.at })
     }
@@ -192,8 +197,9 @@ impl<'p> Walker<'p, '_> {
         if self.memo.is_needed() {
             return Ok(None);
         }
-        let Some(at) = self.scanner.find(object, &tags.key)? else { return Ok(None) };
-        self.memo.charge(at - object);
+        let found @ (Next::Entry(reached) | Next::End(reached)) = self.scanner.search(object, &tags.key)?;
+        self.memo.charge(reached - object);
+        let Next::Entry(at) = found else { return Ok(None) };
         let kind = self.scanner.kind(at)?;
         if kind == Kind::String
             && let Some(index) = tags.values.find(&self.scanner, self.scanner.string(at)?)
