@@ -114,7 +114,7 @@ def test_a_batch_that_inflates_past_the_limit_is_refused(kafka, start_gate):
 @pytest.mark.parametrize(
     ("sent", "cause"),
     [
-        (b"GET / HTTP/1.1\r\n\r\n", "past the limit"),
+        (b"GET / HTTP/1.1\r\n\r\n", "seems to speak HTTP"),
         (struct.pack(">ihhih", 10, 999, 0, 1, -1), "no known Kafka request"),
         (struct.pack(">ihhihb", 11, 0, 13, 1, -1, 0), "Produce version 13"),
         (b"", "limits.handshake_timeout"),
