@@ -126,6 +126,15 @@ def neighbour(stage: Stage) -> Iterator[Result]:
     yield Result(WIDE, measure, "µs", found[OURS].p99_us, HAPROXY, found[HAPROXY].p99_us)
 
 
+def cores(stage: Stage) -> Iterator[Result]:
+    """How many cores the proxy keeps busy, under a load that costs it far more than its client"""
+    side = load(stage.ours(stage.sink().url), ["--codec", "zlib", "--connections", 16])
+    busy = interleave({OURS: side}, stage.effort.rounds, stage.effort.seconds)[OURS].cores
+    yield Result(
+        WIDE, "Cores in use, with zlib on 16 connections", "cores", busy, "all", len(os.sched_getaffinity(0))
+    )
+
+
 def _timed(*arguments: object) -> tuple[Any, float, float]:
     """Runs a command, which must succeed: its outcome, and its seconds by the clock and on a core."""
     before, start = os.times(), time.monotonic()
@@ -160,4 +169,4 @@ def scan(stage: Stage) -> Iterator[Result]:
     yield Result(WIDE, "The same, by its own CPU time", "messages/CPU s", count / cpu)
 
 
-ROWS = [cold, neighbour, validate, scan]
+ROWS = [cold, neighbour, cores, validate, scan]

@@ -25,6 +25,9 @@ use crate::schema::SchemaError;
 use crate::schema::avro::AvroSchema;
 use crate::schema::json_schema::{Graph, JsonSchema};
 
+/// A search for repeated keys takes as long as this many readings.
+const SURVEY_COST: usize = 2;
+
 #[derive(Debug)]
 pub struct JsonValidator {
     plan: Plan,
@@ -83,15 +86,15 @@ impl JsonValidator {
         let text = scanner.text();
         let mut walker = Walker::new(&self.plan, scanner.loose(self.loose));
         let walked = walker.run(attempt.steps);
+        let needs_survey = walker.assumed_unique_keys && attempt.mind_repeats;
         if let Some(library) = &self.library
             && matches!(walked, Ok(()) | Err(Stop::Undecided))
         {
-            library
-                .preference
-                .note_walk(text.len(), if walked.is_ok() { walker.reread() } else { usize::MAX });
+            let reread = walker.reread() + if needs_survey { SURVEY_COST * text.len() } else { 0 };
+            library.preference.note_walk(text.len(), if walked.is_ok() { reread } else { usize::MAX });
         }
         match walked {
-            Ok(()) if !(walker.assumed_unique_keys && attempt.mind_repeats) => Ok(()),
+            Ok(()) if !needs_survey => Ok(()),
             walked => self.settle(text, attempt, &walker, walked.err()),
         }
     }

@@ -22,6 +22,8 @@ use crate::validate::{Reason, Strictness, Violation};
 /// It is asked why only if the payload's length times the subschemas that may meet one value is below this.
 const MAX_EXPLAINING: usize = 1 << 22;
 const MAX_FAN_OUT: usize = 1 << 12;
+/// The crate's own reader refuses text that nests deeper.
+const READERS_DEPTH: usize = 128;
 /// The depth up to which those subschemas are counted.
 const COUNTED_DEPTH: usize = 24;
 /// The backtracking that `patternProperties` may do.
@@ -77,7 +79,10 @@ impl Library {
         let (scanner, levels) = (Scanner::new(text), (stack::STEPS_AT_HAND / self.chain).saturating_sub(1));
         let is_valid =
             || Some(self.built(&self.of_text).ok()?.is_valid(JsonText::parse(text.as_bytes()).ok()?.root()));
-        scanner.skip_within(scanner.start(), levels).is_ok()
+        let has_few_brackets = || memchr::memchr2_iter(b'{', b'[', text.as_bytes()).nth(levels).is_none();
+        (levels >= READERS_DEPTH
+            || has_few_brackets()
+            || scanner.skip_within(scanner.start(), levels).is_ok())
             && matches!(pattern::budgeted(text.len(), is_valid), Ok(Some(true)))
     }
 

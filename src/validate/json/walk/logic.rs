@@ -95,7 +95,7 @@ impl<'p> Walker<'p, '_> {
         if subject.index.is_none() {
             let index =
                 Index::of(&self.scanner, subject.at, subject.level.inside()?.containers_left as usize)?;
-            self.memo.charge_unavoidable(index.end - subject.at);
+            self.memo.charge(index.end - subject.at);
             (subject.end, subject.index) = (Some(index.end), Some(index));
         }
         Ok(subject.index.as_ref().filter(|index| index.is_whole()))
