@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from compare import growth, peers, report, wide
-from compare.measure import Effort
+from compare.measure import Effort, stolen_seconds
 from compare.results import Result, validators
 from compare.stage import Stage
 
@@ -68,7 +68,7 @@ def main() -> int:
     results: list[Result] = []
     failed = []
     for name, row in chosen(options.rows).items():
-        start = time.monotonic()
+        start, stolen = time.monotonic(), stolen_seconds()
         print(f"{name} ...", end=" ", file=sys.stderr, flush=True)
         try:
             with TemporaryDirectory() as folder, ExitStack() as stack:
@@ -76,7 +76,9 @@ def main() -> int:
         except Exception:
             traceback.print_exc()
             failed.append(name)
-        print(f"{time.monotonic() - start:.0f} s", file=sys.stderr)
+        seconds = time.monotonic() - start
+        share = (stolen_seconds() - stolen) / seconds / (os.cpu_count() or 1)
+        print(f"{seconds:.0f} s, {share:.0%} of it stolen by the host", file=sys.stderr)
     results += validators(target / "criterion")
     print(report.markdown(results, effort))
     if chart := report.chart(results):

@@ -1,6 +1,7 @@
 """What a process has used, and rounds that take turns."""
 
 import ctypes
+import os
 import re
 import statistics
 import time
@@ -59,6 +60,11 @@ def cpu_seconds(pid: int) -> float:
     if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
         raise RuntimeError(f"process {pid} has ended")
     return time.clock_gettime(clock.value)
+
+
+def stolen_seconds() -> float:
+    """For how long a virtual machine's host has kept its cores waiting."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_mb(pid: int) -> float:
