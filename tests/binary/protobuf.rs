@@ -36,7 +36,7 @@ fn a_violation_gives_the_path_and_what_was_expected() {
 #[test]
 fn tags_are_well_formed() {
     let route = proto(ROUTE);
-    for payload in ["0000", "4e00", "4f00", "4c", "4b54", "8080808010 00", "0a01 4c"] {
+    for payload in ["0000", "4e00", "4f00", "4c", "4b54", "8080808010 00", "0a01 4c", "1c00"] {
         assert_eq!(route.check(&bytes(payload)).unwrap_err().reason, Malformed, "{payload}");
     }
     fails(&route, "0a01 4b 4c", Truncated, "stops[0]");

@@ -56,6 +56,7 @@ impl Case {
             // It keeps only the last entry of a key, and ignores a map field's wire type.
             (Err(violation), Ok(message)) => match violation.reason {
                 Reason::MissingField => !everywhere(message, &complete) || violation.path.contains("map"),
+                Reason::Malformed => violation.message.contains("not open") && self.text.contains("map<"),
                 _ => violation.reason == Reason::WrongType && violation.message.contains("a map entry"),
             },
             (Err(_), Err(_)) => strict.is_err(),
