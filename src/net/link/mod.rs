@@ -266,7 +266,8 @@ impl Link {
 
     fn try_setting_aside(&mut self, holding: &Budget) {
         let size = self.buffer.len() + FREE_WINDOW;
-        let fits = size < self.allocated && holding.used() + size <= holding.total() / 2;
+        // The frame must outgrow this buffer, which ends its being set aside.
+        let fits = Some(size) < frame_size(&self.buffer) && holding.used() + size <= holding.total() / 2;
         if let Some(lease) = fits.then(|| holding.try_take(size)).flatten() {
             let leased_at = self.leased_at;
             self.reallocate(size, lease);
